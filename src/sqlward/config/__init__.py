@@ -1,0 +1,1 @@
+"""Typed models of sqlward.yaml, and loading them."""

@@ -1,0 +1,1 @@
+"""One small interface, and one package for each database engine."""

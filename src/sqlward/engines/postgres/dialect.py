@@ -1,0 +1,3 @@
+from sqlward.sql.dialect import Dialect
+
+POSTGRES = Dialect("PostgreSQL", "postgres")

@@ -1,0 +1,3 @@
+from sqlward.sql.dialect import Dialect
+
+SQLITE = Dialect("SQLite", "sqlite")

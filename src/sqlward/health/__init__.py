@@ -1,0 +1,1 @@
+"""Audit, limits and everything else that keeps a database well."""

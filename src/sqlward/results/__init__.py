@@ -1,0 +1,1 @@
+"""Exact values, and the forms in which they are returned."""

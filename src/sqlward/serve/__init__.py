@@ -1,0 +1,1 @@
+"""The network and stdio front ends: decode, call, encode."""

@@ -1,0 +1,1 @@
+"""Reading SQL: tokens, syntax trees, names, and edits to the original text."""

@@ -1,0 +1,1 @@
+"""The tools, and the one wrapper round them."""
