@@ -1,16 +1,25 @@
 """The typed form of sqlward.yaml."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
+
+from sqlward.config.audit import AuditConfig
+from sqlward.config.http import HttpConfig, JwtConfig
+from sqlward.config.section import BadSetting, Scalar, Section, nearest
 
 MaskKind = Literal["redact", "partial", "hash"]
-Scalar = str | int | float | bool
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+def _not_empty(value: str | SecretStr) -> str | SecretStr:
+    if not (value if isinstance(value, str) else value.get_secret_value()).strip():
+        raise ValueError("is empty. Give it a value, or remove it.")
+    return value
+
+
+Text = Annotated[str, AfterValidator(_not_empty)]
+Secret = Annotated[SecretStr, AfterValidator(_not_empty)]
 
 
 class Limits(Section):
@@ -31,19 +40,28 @@ class Limits(Section):
     export_timeout_seconds: PositiveFloat = 3_600
     """Time for an export."""
 
+    def over(self, defaults: "Limits") -> "Limits":
+        """These limits where they are set, else the defaults. A ceiling that is set always holds."""
+        values = defaults.model_dump(exclude_unset=True) | self.model_dump(exclude_unset=True)
+        merged = Limits(**values)
+        for usual, ceiling in ("rows", "max_rows"), ("characters", "max_characters"):
+            if getattr(merged, usual) > getattr(merged, ceiling):
+                values[usual] = values[ceiling] = values.get(ceiling) or values[usual]
+        return Limits(**values)
+
 
 class RoleConfig(Section):
     tables: list[str] | None = None
     """Names or patterns of the tables and views that the role sees. Default: all."""
-    rows: dict[str, str] = {}
+    rows: dict[str, Text] = {}
     """For each table, the SQL condition that its rows must meet. `:name` is an attribute of the caller."""
     mask: dict[str, MaskKind] = {}
     """For each `table.column`, how its values are masked."""
-    hide: list[str] = []
+    hide: list[Text] = []
     """Each `table.column` that does not exist for this role."""
     settings: dict[str, str] = {}
     """Database settings for each of the role's transactions: a fixed value, or `:name` for an attribute."""
-    db_role: str | None = None
+    db_role: Text | None = None
     """The database role to act as in each transaction: a fixed name, or `:name` for an attribute."""
     sql: bool = True
     """Whether the role may send SQL of its own."""
@@ -52,10 +70,10 @@ class RoleConfig(Section):
 
 
 class DatabaseConfig(Section):
-    url: SecretStr
+    url: Secret
     """A connection URL, or the path of a file."""
     password: SecretStr | None = None
-    """The login's password, as it is, with no URL escapes."""
+    """The login's password, as it is, with no URL escapes. Default: the variable `SQLWARD_<NAME>_PASSWORD`."""
     description: str | None = None
     """What the database holds, for the assistant."""
     pool_size: PositiveInt = 4
@@ -79,7 +97,7 @@ class CallerConfig(Section):
     """The role, as named under each database."""
     attributes: dict[str, Scalar | list[Scalar]] = {}
     """Values for the `:name` placeholders in the role's rules."""
-    token: SecretStr | None = None
+    token: Secret | None = None
     """The bearer token that identifies this caller over HTTP."""
     admin: bool = False
     """Whether the caller may use the administrative tools and routes."""
@@ -90,13 +108,44 @@ class CallerConfig(Section):
 
 
 class Config(Section):
+    version: int = Field(default=1, ge=1, le=1)
+    """The version of this file's format."""
     databases: dict[str, DatabaseConfig] = {}
     """The databases, by the name that tools call them."""
     callers: dict[str, CallerConfig] = {}
     """Who may call. Once there is one, there is no anonymous access."""
     limits: Limits = Field(default_factory=Limits)
     """Bounds for every database."""
-    hash_key: SecretStr | None = None
+    hash_key: Secret | None = None
     """The key of `hash` masks. Default: a random key, kept in the state folder."""
     state_dir: Path | None = None
     """Where sqlward keeps its own files. Default: the user's state folder."""
+    audit: AuditConfig = Field(default_factory=AuditConfig)
+    """The audit log."""
+    http: HttpConfig = Field(default_factory=HttpConfig)
+    """Serving over HTTP."""
+    jwt: JwtConfig | None = None
+    """Callers who are identified by an identity provider's tokens."""
+
+    @property
+    def has_callers(self) -> bool:
+        return bool(self.callers or self.jwt)
+
+    @model_validator(mode="after")
+    def _share_limits(self) -> Self:
+        for name, database in self.databases.items():
+            self.databases[name] = database.model_copy(update={"limits": database.limits.over(self.limits)})
+        return self
+
+    @model_validator(mode="after")
+    def _check_callers(self) -> Self:
+        roles = {role for database in self.databases.values() for role in database.roles}
+        owners: dict[str, str] = {}
+        for name, caller in self.callers.items():
+            if caller.role not in roles:
+                near = nearest(caller.role, roles)
+                advice = f"Did you mean `{near}`?" if near else "Add it under a database's `roles`."
+                raise BadSetting(f"names a role that no database has. {advice}", "callers", name, "role")
+            if caller.token and (owner := owners.setdefault(caller.token.get_secret_value().strip(), name)) != name:
+                raise BadSetting(f"is also the token of `{owner}`. Give each their own.", "callers", name, "token")
+        return self

@@ -1,0 +1,3 @@
+from sqlward.cli import main
+
+main()

@@ -1,0 +1,96 @@
+"""The `sqlward` command. Each subcommand is the function of its name in the module of its name, imported when run."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
+
+from sqlward import __version__
+from sqlward.errors import Refusal
+
+if TYPE_CHECKING:
+    from cyclopts import App
+
+COMMANDS = {
+    "demo": "Build sample data, and show sqlward at work on it.",
+    "connect": "Print the settings that connect an assistant to a database.",
+    "serve": "Serve databases over MCP, on stdio or HTTP.",
+    "call": "Run one tool, as an assistant would.",
+    "export": "Stream a whole result to CSV or JSON Lines.",
+    "init": "Draft a config for a database, with likely sensitive columns marked.",
+    "check": "Try a config against its databases, and audit the deployment.",
+}
+
+_REFUSED, _BAD_USAGE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def build_app() -> "App":
+    from cyclopts import App, Parameter
+
+    app = App(
+        name="sqlward",
+        help="Safe, fast access to real databases for AI assistants.",
+        version=__version__,
+        help_format="rich",
+        default_parameter=Parameter(negative=()),
+        result_action="return_int_as_exit_code_else_zero",
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"sqlward.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+    return app
+
+
+def main() -> NoReturn:
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        status = _PIPE_CLOSED
+    except Refusal as refusal:
+        status = _fail(refusal.message, refusal.hint)
+    except OSError as error:
+        status = _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or type(error).__name__}.")
+    except Exception as error:
+        if os.environ.get("SQLWARD_DEBUG"):
+            raise
+        # Its text could hold a password or a query's values.
+        status = _fail(f"Unexpected {type(error).__name__}.", "Run it again with SQLWARD_DEBUG=1 to see the cause.")
+    _drop_unwritable_output()
+    sys.exit(status)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    from cyclopts import CycloptsError
+
+    try:
+        return int(build_app()(arguments, print_error=False, exit_on_error=False))
+    except CycloptsError as error:
+        from sqlward.config.addresses import without_secrets
+
+        error.verbose = False
+        message = str(error)
+        if any(without_secrets(argument.removeprefix("--db="), str)[1] for argument in arguments):
+            message = "The arguments do not fit the command. They hold a password, so they are not repeated here."
+        command = f"{arguments[0]} " if arguments and arguments[0] in COMMANDS else ""
+        _fail(message, f"See `sqlward {command}--help`.")
+        return _BAD_USAGE
+
+
+def _fail(message: str, hint: str = "") -> int:
+    from sqlward.cli.terminal import say
+
+    with suppress(OSError):
+        say(f"sqlward: {message}\n{hint}".rstrip())
+    return _REFUSED
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again on its way out, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

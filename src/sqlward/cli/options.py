@@ -1,0 +1,52 @@
+"""The arguments that several commands share, and the gateway that they describe."""
+
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from sqlward.errors import INVALID_ARGUMENT, Refusal
+
+if TYPE_CHECKING:
+    from sqlward.gateway import Gateway
+
+MAX_STDIN_BYTES = 16_000_000
+_DATABASE = "A database's URL, or the path of its file."
+
+Database = Annotated[str, Parameter(name="DATABASE", help=_DATABASE)]
+DatabaseOption = Annotated[
+    tuple[str, ...],
+    Parameter(name="--db", metavar="DATABASE", help=f"{_DATABASE} May be repeated.", show_default=False),
+]
+ConfigOption = Annotated[
+    Path | None,
+    Parameter(name="--config", metavar="FILE", help="The config. With no database named: ./sqlward.yaml."),
+]
+CallerOption = Annotated[str | None, Parameter(name="--as", metavar="CALLER", help="Act as this configured caller.")]
+
+
+def text_or_stdin(argument: str) -> str:
+    if argument != "-":
+        return argument
+    content = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
+    if len(content) > MAX_STDIN_BYTES:
+        raise Refusal(INVALID_ARGUMENT, f"Standard input is over {MAX_STDIN_BYTES:,} bytes.", "Send less.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeError:
+        raise Refusal(INVALID_ARGUMENT, "Standard input is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+@asynccontextmanager
+async def open_gateway(databases: Sequence[str], config: Path | None) -> AsyncIterator["Gateway"]:
+    """A gateway for one command, whose rules have been checked as a server's are when it starts."""
+    from sqlward.config.loading import load_config
+    from sqlward.gateway import Gateway
+
+    async with Gateway(config=load_config(config, databases)) as gateway:
+        if any(database.roles for database in gateway.config.databases.values()):
+            await gateway.validate()
+        yield gateway

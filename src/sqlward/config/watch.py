@@ -1,0 +1,78 @@
+"""Reloading the config while the server runs."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from sqlward.config.document import read_file
+from sqlward.config.loading import parse_config
+from sqlward.config.models import Config
+from sqlward.errors import INVALID_CONFIG, Refusal
+
+POLL_SECONDS = 0.25
+
+
+async def watch_config(
+    path: str | Path,
+    databases: Sequence[str | Path],
+    apply: Callable[[Config], Awaitable[None]],
+    in_force: Config | None = None,
+) -> None:
+    """Apply each good change to the file or its `.env`, until cancelled.
+
+    It polls by name, which follows rename-saves, swapped links and mounted volumes, where file events get lost.
+    """
+    path = Path(path)
+    good_content = b""
+    handled, seen = None, _stamp(path)
+    while True:
+        # A file is read once it has stood still for a whole interval, and dropped if it moved during the read.
+        if (stamp := _stamp(path)) == seen and stamp != handled:
+            try:
+                content = await asyncio.to_thread(read_file, path)
+                config = await asyncio.to_thread(parse_config, path, content, databases)
+                if _stamp(path) != stamp:
+                    continue
+                if in_force and config != in_force:
+                    _check_whole(path, content, good_content)
+                    _check_still_closed(config, in_force)
+                    await apply(config)
+                    _say(f"reloaded {path}.")
+                in_force, good_content = config, content
+            except Refusal as refusal:
+                _say(f"not reloaded; the last good config stays in force. {refusal.message} {refusal.hint}")
+            except Exception as error:  # the next save must still be seen
+                _say(f"not reloaded; the last good config stays in force. Unexpected {type(error).__name__}.")
+            handled = stamp
+        seen = stamp
+        await asyncio.sleep(POLL_SECONDS)
+
+
+def _stamp(path: Path) -> list[tuple[int, ...]]:
+    stamps: list[tuple[int, ...]] = []
+    for file in path, path.with_name(".env"):
+        try:
+            status = file.stat()
+            stamps.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        except OSError:
+            stamps.append(())
+    return stamps
+
+
+def _check_whole(path: Path, content: bytes, good: bytes) -> None:
+    """A write that died part-way can leave valid YAML that lacks its last rules."""
+    cut = len(content)
+    if good.endswith(b"\n") and good.startswith(content) and len(good[cut - 1 : cut + 1].strip(b"\r\n")) == 2:
+        message = f"{path} is the former file cut off in the middle of a line."
+        raise Refusal(INVALID_CONFIG, message, "Save it again, ending with a line break.")
+
+
+def _check_still_closed(config: Config, in_force: Config) -> None:
+    if in_force.has_callers and not config.has_callers:
+        message = "The new config has no callers, which would let anyone read everything."
+        raise Refusal(INVALID_CONFIG, message, "If that is meant, restart the server.")
+
+
+def _say(message: str) -> None:
+    print(f"sqlward: {message}", file=sys.stderr, flush=True)
