@@ -1,0 +1,12 @@
+"""The tools that sqlward comes with, in the order in which they are listed."""
+
+from sqlward.tools.clock import GET_CURRENT_UTC_DATE
+from sqlward.tools.query import EXECUTE_SQL
+from sqlward.tools.schema import GET_MULTIPLE_TABLE_SCHEMAS, GET_TABLE_SCHEMA
+
+BUILT_IN = (
+    EXECUTE_SQL,
+    GET_TABLE_SCHEMA,
+    GET_MULTIPLE_TABLE_SCHEMAS,
+    GET_CURRENT_UTC_DATE,
+)

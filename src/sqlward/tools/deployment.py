@@ -1,0 +1,91 @@
+"""Everything that one version of the config puts in force."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import cache, partial
+
+from sqlward.config.models import Config, DatabaseConfig
+from sqlward.config.state import hash_key, state_dir
+from sqlward.engines.base import Engine
+from sqlward.engines.registry import open_engine
+from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, UNAUTHENTICATED, Refusal
+from sqlward.health.audit import AuditLog
+from sqlward.policy.callers import LOCAL, Caller
+from sqlward.road import Database
+from sqlward.tools.model import Tool
+from sqlward.tools.params import shown
+from sqlward.tools.registry import Registry
+
+# Settings that no engine reads, so that a change to them keeps the pool.
+_POLICY_SETTINGS = {"description", "unmask", "keep_text", "allow_functions", "roles"}
+
+log = logging.getLogger("sqlward")
+
+
+class Deployment:
+    def __init__(self, config: Config, tools: Sequence[Tool], previous: "Deployment | None" = None) -> None:
+        self.config = config
+        self._hash_key = cache(partial(hash_key, config))
+        self.databases = {name: self._database(name, settings, previous) for name, settings in config.databases.items()}
+        self.registry = Registry(tools, self.databases)
+        self.audit = _audit_log(config, previous.audit if previous else None)
+        self.running = 0
+        self._callers = {name: Caller.configured(name, settings) for name, settings in config.callers.items()}
+        self._idle: asyncio.Event | None = None
+
+    @property
+    def engines(self) -> set[Engine]:
+        return {database.engine for database in self.databases.values()}
+
+    def caller(self, name: str | None) -> Caller:
+        if name is None:
+            if not self._callers and self.config.jwt is None:
+                return LOCAL
+            hint = "Name one of the configured callers with --as, or with Gateway(caller=...)."
+            raise Refusal(UNAUTHENTICATED, "Callers are configured, so there is no anonymous access.", hint)
+        if name not in self._callers:
+            hint = "Use a name from the `callers` section of the config."
+            raise Refusal(UNAUTHENTICATED, f"There is no caller {shown(name)}.", hint)
+        return self._callers[name]
+
+    async def validate(self) -> None:
+        databases = list(self.databases.values())
+        outcomes = await asyncio.gather(*(database.validate() for database in databases), return_exceptions=True)
+        for database, outcome in zip(databases, outcomes, strict=True):
+            if isinstance(outcome, Refusal) and outcome.code in (DATABASE_UNAVAILABLE, TIMEOUT):
+                log.warning("The rules of %s will be checked once it is up. %s", database.name, outcome.message)
+            elif outcome is not None:
+                raise outcome
+
+    def release(self) -> None:
+        """End one of the `running` calls."""
+        self.running -= 1
+        if self._idle and not self.running:
+            self._idle.set()
+
+    async def wait_until_idle(self) -> None:
+        if self.running:
+            self._idle = asyncio.Event()
+            await self._idle.wait()
+
+    def _database(self, name: str, settings: DatabaseConfig, previous: "Deployment | None") -> Database:
+        if previous and (old := previous.databases.get(name)):
+            same_key = (previous.config.hash_key, previous.config.state_dir) == (
+                self.config.hash_key,
+                self.config.state_dir,
+            )
+            if old.config == settings and same_key:
+                return old
+            if old.config.model_dump(exclude=_POLICY_SETTINGS) == settings.model_dump(exclude=_POLICY_SETTINGS):
+                return Database(name, settings, old.engine, self._hash_key)
+        return Database(name, settings, open_engine(name, settings), self._hash_key)
+
+
+def _audit_log(config: Config, previous: AuditLog | None) -> AuditLog | None:
+    if not config.audit.enabled:
+        return None
+    path = (config.audit.path or state_dir(config) / "audit.jsonl").expanduser().absolute()
+    if previous and (previous.path, previous.config) == (path, config.audit):
+        return previous
+    return AuditLog(path, config.audit)

@@ -1,0 +1,110 @@
+"""Which tools a caller gets, and on which databases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from sqlward.config.models import RoleConfig
+from sqlward.errors import FORBIDDEN, INVALID_ARGUMENT, UNKNOWN_DATABASE, UNKNOWN_TOOL, Refusal
+from sqlward.policy.callers import Caller
+from sqlward.road import Database
+from sqlward.tools.model import Tool, ToolSpec
+from sqlward.tools.params import Param, choices_hint, object_schema, shown
+
+FORMAT = Param("format", choices=("text", "json"))
+_MOST_MENUS = 1_024  # a token can name any role
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A tool as it is open to one role."""
+
+    tool: Tool
+    spec: ToolSpec
+    params: Mapping[str, Param]  # the tool's own
+    databases: Mapping[str, Database]  # those on which the role has the tool
+    visible: frozenset[str]  # every database that the role sees
+
+    def database(self, name: Any) -> Database:
+        if name is None:
+            if len(self.databases) == 1:
+                return next(iter(self.databases.values()))
+            raise Refusal(INVALID_ARGUMENT, "database is required.", choices_hint("", self.databases))
+        if found := self.databases.get(str(name)):
+            return found
+        hint = choices_hint(name, self.databases)
+        if str(name) in self.visible:
+            raise Refusal(FORBIDDEN, f"You do not have {self.tool.name} on {name}.", hint)
+        raise Refusal(UNKNOWN_DATABASE, f"There is no database {shown(name)}.", hint)
+
+
+class Menu:
+    """Every tool that is open to one role."""
+
+    def __init__(self, tools: Sequence[Tool], databases: Mapping[str, Database], caller: Caller) -> None:
+        self._roles = {name: role for name, database in databases.items() if (role := database.role(caller))}
+        self.offers: dict[str, Offer] = {}
+        for tool in tools:
+            open_on = {
+                name: databases[name] for name, role in self._roles.items() if _allows(role, tool, databases[name])
+            }
+            if open_on and (caller.admin or tool.category != "administrative"):
+                params = {param.name: param for param in tool.params}
+                self.offers[tool.name] = Offer(tool, self._spec(tool, open_on), params, open_on, frozenset(self._roles))
+        self.specs = tuple(offer.spec for offer in self.offers.values())
+
+    def offer(self, name: str) -> Offer:
+        if found := self.offers.get(name):
+            return found
+        hint = choices_hint(name, self.offers) if self.offers else "Ask the administrator to give your role a database."
+        raise Refusal(UNKNOWN_TOOL, f"You have no tool {shown(name)}.", hint)
+
+    def _spec(self, tool: Tool, databases: Mapping[str, Database]) -> ToolSpec:
+        params = list(tool.params)
+        own = {param.name for param in params}
+        if tool.uses_database and len(self._roles) > 1 and "database" not in own:
+            # Every character of the list is read in each conversation, so only the first tool says what they hold.
+            about = [f"{name}: {db.config.description}" for name, db in databases.items() if db.config.description]
+            description = "" if self.offers else "; ".join(about)
+            params.append(Param("database", "string", description, len(databases) > 1, choices=tuple(databases)))
+        if "format" not in own:
+            params.append(FORMAT)
+        description = tool.description.replace("{dialect}", _dialects(databases))
+        schema = object_schema(params)
+        return ToolSpec(
+            tool.name, description, schema, tool.category, tool.read_only, tool.destructive, tool.idempotent
+        )
+
+
+class Registry:
+    def __init__(self, tools: Sequence[Tool], databases: Mapping[str, Database]) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+        if len(self.tools) < len(tools):
+            raise ValueError("Two tools have the same name.")
+        self._databases = databases
+        self._menus: dict[tuple[str | None, bool], Menu] = {}
+
+    def menu(self, caller: Caller) -> Menu:
+        key = caller.role, caller.admin
+        menu = self._menus.get(key)
+        if menu is None:
+            if len(self._menus) >= _MOST_MENUS:
+                self._menus.clear()
+            menu = self._menus[key] = Menu(list(self.tools.values()), self._databases, caller)
+        return menu
+
+
+def _allows(role: RoleConfig, tool: Tool, database: Database) -> bool:
+    return (
+        (role.sql or not tool.takes_sql)
+        and (role.tools is None or any(fnmatchcase(tool.name, pattern) for pattern in role.tools))
+        and (tool.listed is None or tool.listed(database, role))
+    )
+
+
+def _dialects(databases: Mapping[str, Database]) -> str:
+    titles = {name: database.engine.dialect.title for name, database in databases.items()}
+    if len(set(titles.values())) == 1:
+        return next(iter(titles.values()))
+    return ", ".join(f"{title} for {name}" for name, title in titles.items())
