@@ -1,0 +1,104 @@
+"""The life of a serving process: start-up checks, the event loop, signals and a clean end."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlward.errors import INVALID_ARGUMENT, Refusal
+from sqlward.gateway import Gateway
+
+logger = logging.getLogger(__name__)
+
+Job = Callable[[], Awaitable[None]]
+Transport = Callable[[], Coroutine[Any, Any, None]]
+
+# A database that neither answers nor refuses must not keep the others from being served.
+_VALIDATION_SECONDS = 3
+
+
+def serve(gateway: Gateway, *, caller: str | None, http: str | None, background: Sequence[Job] = ()) -> None:
+    """Serves until a signal or the end of input, then closes the gateway. A fault at start-up raises Refusal."""
+    _log_to_stderr()
+    with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=_new_loop) as runner:
+        runner.run(_run(gateway, caller, http, background))
+
+
+async def _run(gateway: Gateway, caller: str | None, http: str | None, background: Sequence[Job]) -> None:
+    jobs: list[asyncio.Task[None]] = []
+    _cancel_on_signals()
+    try:
+        gc.disable()  # imports make many objects and no garbage
+        transport = _stdio(gateway, caller) if http is None else _http(gateway, caller, http)
+        jobs.append(validation := asyncio.create_task(gateway.validate()))
+        await asyncio.wait([validation], timeout=_VALIDATION_SECONDS)
+        if validation.done():
+            validation.result()
+        jobs += [asyncio.ensure_future(job()) for job in background]
+        for job in jobs:
+            job.add_done_callback(_log_failure)
+        gc.freeze()
+        gc.enable()
+        await transport()
+    except asyncio.CancelledError:
+        pass
+    finally:
+        for job in jobs:
+            job.cancel()
+        await asyncio.gather(*jobs, return_exceptions=True)
+        await gateway.aclose()
+
+
+def _stdio(gateway: Gateway, caller: str | None) -> Transport:
+    gateway.caller(caller)
+    from sqlward.serve.pipes import claim_standard_streams
+    from sqlward.serve.stdio import PipePeer, StdioPeer
+
+    if sys.platform == "win32":
+        return StdioPeer(gateway, caller).serve
+    return PipePeer(gateway, caller, *claim_standard_streams()).serve
+
+
+def _http(gateway: Gateway, caller: str | None, address: str) -> Transport:
+    if caller is not None:
+        raise Refusal(
+            INVALID_ARGUMENT,
+            f"--as cannot go with --http: anyone who reached the port would be {caller}.",
+            "Leave out --as, and give each caller a `token` in the config.",
+        )
+    from sqlward.serve.http import HttpServer
+
+    return HttpServer(gateway, address).serve
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.SelectorEventLoop()  # the default loop there cannot watch a driver's socket
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def _cancel_on_signals() -> None:
+    task = asyncio.current_task()
+    if sys.platform != "win32" and task is not None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("sqlward").setLevel(logging.INFO)
+    logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the statement, values and all
+
+
+def _log_failure(job: asyncio.Task[None]) -> None:
+    error = None if job.cancelled() else job.exception()
+    if isinstance(error, Refusal):
+        logger.error("%s %s", error.message, error.hint)
+    elif error is not None:
+        logger.error("A background job failed", exc_info=error)
