@@ -20,13 +20,14 @@ _ISSUED = re.compile(
 )
 # A whole run of digits, so that a part of a longer number, a fraction or a code such as ORD-... is not taken for one.
 _NUMBER = re.compile(
-    r"""(?=\d)(?:(?<![\w-])(?<!\d[./])|(?<=[^\w-]-)|(?<=^-)|(?<=--)|(?<=card-)|(?<=visa-)|(?<=\bcc-)|(?<=ssn-))
-        (?: (?P<ssn>(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4})(?!-\w)
-          | (?P<unbroken>\d{13,19}+x?)(?!-\d{5})
-          | (?P<grouped>(?!(?:19|20)\d\d\ )\d{4}(?:[ -]\d{4,6}+(?!\w))++(?:[ -]\d{1,3})?)
-        )(?!\w|\.\d)""",
+    r"""(?=\d)(?:(?<![\w-])(?<!\d\.)|(?<=[^\w-]-)|(?<=^-)|(?<=--)|(?<=card-)|(?<=visa-)|(?<=\bcc-)|(?<=ssn-))
+        (?: (?P<ssn>(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4})(?!-?\w|\.\d)
+          | (?P<unbroken>\d{13,19}+x?)(?!\w|\.\d|-\d{5})
+          | (?P<grouped>\d{4}(?:[ -]\d{4,6}+(?!\w))++(?:[ -]\d{1,3}(?!\w))?)
+        )""",
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
+_PARCEL = re.compile(r"(?:9[1-6]|61)\d{18,20}|420\d{27,31}")  # USPS and FedEx print these in groups of four too
 _GROUP = re.compile(r"\d+")
 _CHINESE_ID = re.compile(r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])\d{3}[\dXx]")
 _KEY = re.compile(
@@ -97,17 +98,20 @@ def _redact_number(match: re.Match[str]) -> str:
 
 
 def _redact_groups(text: str) -> str:
-    """Cards from the start of a run of groups: an expiry date, a security code or another card may follow one."""
+    """Cards anywhere in a run of groups: a year, a security code or another card may stand next to one."""
     groups = list(_GROUP.finditer(text))
-    parts, first, done = [], 0, 0
-    while True:
-        counts = (count for count in (4, 5, 3) if first + count <= len(groups))
-        count = next((n for n in counts if _is_card("".join(group[0] for group in groups[first : first + n]))), 0)
-        if not count:
-            return "".join(parts) + text[done:]
-        parts += [text[done : groups[first].start()], REDACTED]
-        first += count
-        done = groups[first - 1].end()
+    digits = [group[0] for group in groups]
+    if _PARCEL.fullmatch("".join(digits)):
+        return text
+    parts: list[str] = []
+    first = done = 0
+    while first < len(groups):
+        ends = (end for end in (first + 4, first + 5, first + 3) if end <= len(groups))
+        if end := next((end for end in ends if _is_card("".join(digits[first:end]))), None):
+            parts += [text[done : groups[first].start()], REDACTED]
+            done = groups[end - 1].end()
+        first = end or first + 1
+    return "".join(parts) + text[done:]
 
 
 def _is_card(digits: str) -> bool:

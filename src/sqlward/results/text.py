@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlward.catalog.model import Kind
@@ -81,9 +82,10 @@ def _column(cells: Sequence[Any], column: ResultColumn) -> Sequence[str]:
             present = iter(_column([cell for cell in cells if cell is not None], column))
             return ["NULL" if cell is None else next(present) for cell in cells]
         if types <= {int, float, type(None)} and kind != "boolean":
-            joined = "\t".join(map(repr, cells)).replace("None", "NULL")
-            if "n" not in joined:  # inf and nan are spelled otherwise
-                return joined.split("\t")
+            with suppress(TypeError):  # an integer beyond 64 bits
+                joined = dump(cells)[1:-1]
+                if "n" not in joined or joined.count("null") == cells.count(None):  # it writes infinity as null too
+                    return joined.replace("null", "NULL").split(",")
     else:
         if kind in _VERBATIM_KINDS or (kind not in _RESPELLED_KINDS and _all_bare(cells)):
             return cells

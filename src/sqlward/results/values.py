@@ -4,7 +4,9 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import orjson
@@ -13,12 +15,13 @@ from sqlward.catalog.model import Kind
 from sqlward.results.model import Cell, ResultColumn
 
 SAFE_INTEGER = 2**53
+_EXACT_DIGITS = 15  # so many always survive a double, away from the ends of its range
 NUMERIC_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 _MAX_JSON_DEPTH = 64  # deeper documents stay text: clients' parsers give up somewhere beyond this
 
 _BOOLEANS: dict[Cell, bool] = {"t": True, "f": False, "true": True, "false": False, 1: True, 0: False}
 _NOT_FINITE = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}
-_HOUR_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?[+-]\d\d)( BC)?$")
+_HOUR_OFFSET = re.compile(r"[+-]\d\d(?=(?: BC)?$)")
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _ARRAY_START = re.compile(r"(?:(?:\[-?\d+:-?\d+\])+=)?(?=\{)")
 _ARRAY_ELEMENT = re.compile(r'"((?:[^"\\]++|\\.)*+)"?|[^{},"]++|[{}]', re.DOTALL)
@@ -58,8 +61,9 @@ def spell(cell: Cell, column: ResultColumn) -> str:
         return array_as_json(cell, column.element) if kind == "array" else cell
     if isinstance(cell, bytes):
         return "\\x" + cell.hex()
-    text = str(cell)
-    return _NOT_FINITE.get(text, text)
+    if isinstance(cell, float):
+        return dump(cell) if math.isfinite(cell) else _NOT_FINITE[str(cell)]
+    return str(cell)
 
 
 def json_column(cells: Sequence[Cell], column: ResultColumn) -> list[Any]:
@@ -67,6 +71,8 @@ def json_column(cells: Sequence[Cell], column: ResultColumn) -> list[Any]:
     read = _JSON_READERS.get(column.kind)
     if read is None:
         return [cell if cell is None or type(cell) is str else _native(cell, column) for cell in cells]
+    if read is _number and (numbers := _short_numbers(cells)):
+        return numbers
     if column.kind == "array":
         cells = [array_as_json(cell, column.element) if type(cell) is str else cell for cell in cells]
     return [read(cell) if type(cell) is str else _native(cell, column) for cell in cells]
@@ -109,13 +115,21 @@ def _native(cell: Cell, column: ResultColumn) -> Any:
     return spell(cell, column)
 
 
+def _short_numbers(cells: Sequence[Any]) -> list[Any] | None:
+    """A whole column in one parse, if each cell is a plain numeral that a double holds."""
+    with suppress(TypeError, ValueError):
+        if max(map(len, cells)) <= _EXACT_DIGITS and "e" not in (joined := ",".join(cells)).lower():
+            numbers: list[Any] = orjson.loads(f"[{joined}]")
+            return numbers if len(numbers) == len(cells) else None
+    return None
+
+
 def _number(text: str) -> int | float | str:
     try:
         value = float(text)
         if text.lstrip("-").isdigit():
             return int(text) if abs(value) <= SAFE_INTEGER and abs(int(text)) <= SAFE_INTEGER else text
-        # Fifteen digits always survive a double, away from the ends of its range.
-        short = len(text) <= 15 and 1e-300 < abs(value) < 1e300
+        short = len(text) <= _EXACT_DIGITS and 1e-300 < abs(value) < 1e300
         return value if short or (math.isfinite(value) and Decimal(repr(value)) == Decimal(text)) else text
     except (ValueError, ArithmeticError):
         return text
@@ -127,8 +141,10 @@ def _timestamp(text: str) -> str:
 
 def _with_full_offset(text: str) -> str:
     if text.endswith("+00"):
-        return _timestamp(text) + ":00"
-    return _HOUR_OFFSET.sub(r"\1:00\2", _timestamp(text))
+        return text.replace(" ", "T", 1) + ":00"
+    text = _timestamp(text)
+    offset = _HOUR_OFFSET.search(text, 16)  # past the date, whose end looks like an offset
+    return f"{text[: offset.end()]}:00{text[offset.end() :]}" if offset else text
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -166,7 +182,7 @@ _JSON_READERS: dict[Kind, Callable[[str], Any]] = {
     Kind.BOOLEAN: lambda text: _BOOLEANS.get(text, text),
     Kind.TIMESTAMP: _timestamp,
     Kind.TIMESTAMPTZ: _with_full_offset,
-    Kind.TIME: lambda text: _HOUR_OFFSET.sub(r"\1:00", text),
+    Kind.TIME: lambda text: _HOUR_OFFSET.sub(r"\g<0>:00", text),
     Kind.JSON: _document,
     Kind.ARRAY: _document,
 }
@@ -178,4 +194,4 @@ def json_rows(columns: Sequence[ResultColumn], rows: Sequence[Sequence[Cell]]) -
         return [{} for _ in rows]
     names = unique_names([column.name for column in columns])
     values = map(json_column, zip(*rows, strict=True), columns)
-    return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+    return list(map(dict, map(zip, repeat(names), zip(*values, strict=True))))

@@ -29,7 +29,7 @@ class Deployment:
         self._hash_key = cache(partial(hash_key, config))
         self.databases = {name: self._database(name, settings, previous) for name, settings in config.databases.items()}
         self.registry = Registry(tools, self.databases)
-        self.audit = _audit_log(config, previous.audit if previous else None)
+        self.audit: AuditLog | None = _audit_log(config, previous.audit if previous else None)
         self.running = 0
         self._callers = {name: Caller.configured(name, settings) for name, settings in config.callers.items()}
         self._idle: asyncio.Event | None = None
@@ -40,7 +40,7 @@ class Deployment:
 
     def caller(self, name: str | None) -> Caller:
         if name is None:
-            if not self._callers and self.config.jwt is None:
+            if not self.config.has_callers:
                 return LOCAL
             hint = "Name one of the configured callers with --as, or with Gateway(caller=...)."
             raise Refusal(UNAUTHENTICATED, "Callers are configured, so there is no anonymous access.", hint)

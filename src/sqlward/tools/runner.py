@@ -62,8 +62,8 @@ class Run:
             reply = Reply(_as_refusal(error), call.wants_json)
         finally:
             known = registry.tools.get(name)
-            outcome = reply.refusal if reply else None
-            self._end(known and known.name, known and known.category, outcome, finished=reply is not None)
+            labels = (known.name, known.category) if known else (None, None)
+            self._end(*labels, reply.refusal if reply else None, finished=reply is not None)
         reply.calls_remaining = self._limiter.remaining(call.caller)
         return reply
 
