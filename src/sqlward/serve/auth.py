@@ -73,5 +73,5 @@ class Authenticator:
         caller = caller_from(claims, config.jwt, config)
         if len(self._verified) >= _MOST_REMEMBERED:
             self._verified.clear()
-        self._verified[digest] = caller, min(float(claims["exp"]), time.time() + _REMEMBERED_SECONDS)
+        self._verified[digest] = caller, min(int(claims["exp"]), time.time() + _REMEMBERED_SECONDS)
         return caller

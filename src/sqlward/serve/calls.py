@@ -1,6 +1,5 @@
 """Tools in their wire form, for the SDK's handlers and for the direct path beside them."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Hashable
@@ -146,9 +145,3 @@ class Precedents:
 
     def cover(self, call: PlainCall, headers: Hashable = None) -> bool:
         return self._expiries.get((call.tool, call.envelope, headers), 0) > time.monotonic()
-
-
-def cancel_once(task: asyncio.Task[Any]) -> None:
-    """A second cancellation would interrupt the engine while it stops the query."""
-    if not task.cancelling():
-        task.cancel()

@@ -54,7 +54,7 @@ def _decode(token: bytes, key: jwt.PyJWK, config: JwtConfig) -> dict[str, Any]:
         leeway=_CLOCK_SKEW_SECONDS,
         options={"require": ["exp", "iss", "aud"]},
     )
-    if float(claims["exp"]) <= time.time():
+    if int(claims["exp"]) <= time.time():
         raise jwt.ExpiredSignatureError
     return claims
 

@@ -22,13 +22,13 @@ from sqlward.serve.calls import (
     REQUEST_CANCELLED,
     PlainCall,
     Precedents,
-    cancel_once,
     cancelled_id,
     error_response,
     plain_call,
     request_id_in,
 )
 from sqlward.serve.protocol import Context, McpServer
+from sqlward.serve.tasks import cancel_once
 
 _EXCHANGE = "sqlward.exchange"
 # Every header on which the SDK's verdict on a call depends.
@@ -54,7 +54,7 @@ class Exchange:
     message: Any = None
     call: PlainCall | None = None
     helpers: list[asyncio.Task[Any]] = field(default_factory=list)  # tasks that must end with it
-    has_responded: bool = False
+    is_streaming: bool = False
     has_ended: bool = False
 
     async def caller(self) -> Caller:
@@ -147,12 +147,7 @@ class McpEndpoint:
             else:
                 await self._pass_to_sdk(exchange, scope, body, receive, send)
         except asyncio.CancelledError:
-            # The server expects every response to be completed, even one that nobody will read.
-            if exchange.has_responded:
-                await send({"type": "http.response.body"})
-            else:
-                cancelled = error_response(request_id_in(exchange.message), REQUEST_CANCELLED, "Request cancelled")
-                await _send_json(send, 200, cancelled)
+            await _end_cancelled(exchange, send)
         finally:
             exchange.has_ended = True
             self._exchanges.remove(exchange)
@@ -173,7 +168,7 @@ class McpEndpoint:
 
         async def forward(message: Message) -> None:
             nonlocal is_complete
-            exchange.has_responded = True
+            exchange.is_streaming = True
             is_complete = message["type"] == "http.response.body" and not message.get("more_body")
             await send(message)
 
@@ -227,6 +222,17 @@ def _parse(body: bytes) -> Any:
         return from_json(body)
     except ValueError:
         return None
+
+
+async def _end_cancelled(exchange: Exchange, send: Send) -> None:
+    """Completes the response, so that a client that is still there does not wait for an answer."""
+    request_id = request_id_in(exchange.message)
+    error = error_response(request_id, REQUEST_CANCELLED, "Request cancelled")
+    if not exchange.is_streaming:
+        await _send_json(send, 200, error)
+    else:
+        event = b"" if request_id is None else b"event: message\r\ndata: %b\r\n\r\n" % error
+        await send({"type": "http.response.body", "body": event})
 
 
 async def _send_json(send: Send, status: int, body: bytes) -> None:

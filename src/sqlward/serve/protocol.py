@@ -16,7 +16,8 @@ from sqlward import __version__
 from sqlward.errors import Refusal
 from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
-from sqlward.serve.calls import REQUEST_CANCELLED, SERVER_NAME, Json, cancel_once, list_tools, outcome
+from sqlward.serve.calls import REQUEST_CANCELLED, SERVER_NAME, Json, list_tools, outcome
+from sqlward.serve.tasks import cancel_once
 
 Context = ServerRequestContext[Any, Any]
 
@@ -52,6 +53,8 @@ class McpServer(Server[Any]):
             on_completion=_complete,
         )
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._follow_session)
+        self.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _set_log_level)
+        self.middleware.clear()  # its tracing would see only the few calls that do not take the direct path
         self._gateway = gateway
         self._peer_of = peer_of
         self._reloaded = asyncio.Event()
@@ -132,6 +135,11 @@ class McpServer(Server[Any]):
             return await ListenHandler(bus)(context, params)
         finally:
             publisher.cancel()
+
+
+async def _set_log_level(context: Context, params: object) -> types.EmptyResult:
+    """Every level is honoured, as no log message is ever sent to a client."""
+    return types.EmptyResult()
 
 
 async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:

@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlward.errors import INVALID_ARGUMENT, Refusal
 from sqlward.gateway import Gateway
+from sqlward.serve.tasks import cancel_once
 
 logger = logging.getLogger(__name__)
 
@@ -29,12 +30,20 @@ def serve(gateway: Gateway, *, caller: str | None, http: str | None, background:
 
 
 async def _run(gateway: Gateway, caller: str | None, http: str | None, background: Sequence[Job]) -> None:
-    jobs: list[asyncio.Task[None]] = []
-    _cancel_on_signals()
+    serving = asyncio.create_task(_start_and_serve(gateway, caller, http, background))
+    _cancel_on_signals(serving)
     try:
-        gc.disable()  # imports make many objects and no garbage
-        transport = _stdio(gateway, caller) if http is None else _http(gateway, caller, http)
-        jobs.append(validation := asyncio.create_task(gateway.validate()))
+        with suppress(asyncio.CancelledError):
+            await serving
+    finally:
+        await gateway.aclose()
+
+
+async def _start_and_serve(gateway: Gateway, caller: str | None, http: str | None, background: Sequence[Job]) -> None:
+    gc.disable()  # imports make many objects and no garbage
+    transport = _stdio(gateway, caller) if http is None else _http(gateway, caller, http)
+    jobs: list[asyncio.Task[None]] = [validation := asyncio.create_task(gateway.validate())]
+    try:
         await asyncio.wait([validation], timeout=_VALIDATION_SECONDS)
         if validation.done():
             validation.result()
@@ -44,13 +53,10 @@ async def _run(gateway: Gateway, caller: str | None, http: str | None, backgroun
         gc.freeze()
         gc.enable()
         await transport()
-    except asyncio.CancelledError:
-        pass
     finally:
         for job in jobs:
             job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
-        await gateway.aclose()
+        await asyncio.wait(jobs)
 
 
 def _stdio(gateway: Gateway, caller: str | None) -> Transport:
@@ -83,11 +89,12 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-def _cancel_on_signals() -> None:
-    task = asyncio.current_task()
-    if sys.platform != "win32" and task is not None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+def _cancel_on_signals(task: asyncio.Task[None]) -> None:
+    if sys.platform == "win32":
+        return
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup ignores it
+    for number in (signal.SIGTERM, signal.SIGINT, *hangup):
+        task.get_loop().add_signal_handler(number, cancel_once, task)
 
 
 def _log_to_stderr() -> None:

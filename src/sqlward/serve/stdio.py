@@ -20,7 +20,6 @@ from sqlward.serve.calls import (
     MAX_MESSAGE_BYTES,
     PlainCall,
     Precedents,
-    cancel_once,
     cancelled_id,
     error_response,
     plain_call,
@@ -29,6 +28,7 @@ from sqlward.serve.calls import (
 )
 from sqlward.serve.pipes import LineReader, LineWriter, is_pipe
 from sqlward.serve.protocol import McpServer
+from sqlward.serve.tasks import cancel_once
 
 # How long to wait for the next answer once the input has ended. The SDK's client sends SIGTERM after two seconds.
 _PARTING_SECONDS = 1.5
