@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from sqlward.cli.options import CallerOption, ConfigOption, DatabaseOption, open_gateway, text_or_stdin
+from sqlward.cli.options import OR_STDIN, CallerOption, ConfigOption, DatabaseOption, open_gateway
 from sqlward.cli.replies import show
 from sqlward.errors import INVALID_ARGUMENT, Refusal
 
@@ -13,7 +13,7 @@ _EXAMPLE = """Give one JSON object in single quotes, such as '{"sql": "SELECT 1"
 async def call(
     tool: Annotated[str, Parameter(help="The tool's name, such as execute_sql or get_table_schema.")],
     arguments: Annotated[
-        str, Parameter(name="JSON", help="Its arguments, or - to read them from stdin.", allow_leading_hyphen=True)
+        str, Parameter(name="JSON", help="Its arguments, or - to read them from stdin."), OR_STDIN
     ] = "{}",
     /,
     *,
@@ -21,7 +21,7 @@ async def call(
     config: ConfigOption = None,
     caller: CallerOption = None,
 ) -> int:
-    values = _parse(text_or_stdin(arguments))
+    values = _parse(arguments)
     async with open_gateway(databases, config) as gateway:
         reply = await gateway.invoke(tool, values, gateway.caller(caller))
     show(reply)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from sqlward.errors import INVALID_ARGUMENT, Refusal
 
@@ -26,11 +26,15 @@ ConfigOption = Annotated[
     Parameter(name="--config", metavar="FILE", help="The config. With no database named: ./sqlward.yaml."),
 ]
 CallerOption = Annotated[str | None, Parameter(name="--as", metavar="CALLER", help="Act as this configured caller.")]
+OutputOption = Annotated[
+    Path, Parameter(alias="-o", metavar="FILE", help="Where to write; - is stdout.", allow_leading_hyphen=True)
+]
 
 
-def text_or_stdin(argument: str) -> str:
-    if argument != "-":
-        return argument
+def _text_or_stdin(type_: type, tokens: Sequence[Token]) -> str:
+    """Read while arguments are parsed: once the event loop runs, Ctrl-C would not end the wait."""
+    if tokens[0].value != "-":
+        return tokens[0].value
     content = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
     if len(content) > MAX_STDIN_BYTES:
         raise Refusal(INVALID_ARGUMENT, f"Standard input is over {MAX_STDIN_BYTES:,} bytes.", "Send less.")
@@ -38,6 +42,9 @@ def text_or_stdin(argument: str) -> str:
         return content.decode("utf-8-sig")
     except UnicodeError:
         raise Refusal(INVALID_ARGUMENT, "Standard input is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+OR_STDIN = Parameter(converter=_text_or_stdin, allow_leading_hyphen=True)
 
 
 @asynccontextmanager

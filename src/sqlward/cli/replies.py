@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sqlward.cli.terminal import printable, write
 
 if TYPE_CHECKING:
-    from sqlward.gateway import Reply
+    from sqlward.results.reply import Reply
 
 _NARROWEST_COLUMN = 12
 

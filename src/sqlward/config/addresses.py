@@ -10,6 +10,7 @@ _FILE_URL = re.compile(r"(?P<scheme>(?:sqlite3?|duckdb)(?:\+\w+)?:///|file:(?!//
 _PAIR = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>'(?:\\.|[^'\\])*'|(?:\\.|[^\s\\])*)")
 _PARAMETER = re.compile(r"(?<=[?&;])(?P<key>[\w%.-]+)=(?P<value>[^&]*)&?")
 _SECRET_KEY = re.compile(r"password|passwd|pwd|secret|token|api_?key|^pass$", re.I)
+_UP_TO_PARAMETERS = re.compile(r"(@|://)(\[[^]@]*\]|[^/?@:[]|:\d+(?=[,/?]))*(/[^?@]*)?\?[\w%]+=")
 _LOGIN = re.compile(r"(?P<start>[^/]*://[^:/?]*):(?P<password>.*)(?=@)", re.DOTALL)
 
 
@@ -21,6 +22,11 @@ def _is_pairs(address: str) -> bool:
     return bool(
         re.match(r"\s*(host|hostaddr|dbname|user|port|service|password|ssl\w+)\s*=|\s*\w+\s*=.*\s\w+\s*=", address)
     )
+
+
+def file_of(address: str) -> Path | None:
+    url = _FILE_URL.fullmatch(address)
+    return Path(unquote(url["path"])) if url else Path(address) if is_path(address) else None
 
 
 def anchored(address: str, folder: Path) -> str:
@@ -35,10 +41,8 @@ def anchored(address: str, folder: Path) -> str:
 def name_for(address: str, taken: Container[str]) -> str:
     """What tools call a database that was given with no name: its file's or its own, made unique."""
     address = without_secrets(address, lambda key: "")[0]
-    if url := _FILE_URL.fullmatch(address):
-        word = PurePath(url["path"]).stem
-    elif is_path(address):
-        word = PurePath(address).stem
+    if file := file_of(address):
+        word = file.stem
     elif _is_pairs(address):
         pairs = {pair["key"]: pair["value"] for pair in _PAIR.finditer(address)}
         word = pairs.get("dbname") or pairs.get("service") or ""
@@ -80,7 +84,7 @@ def without_secrets(address: str, stand_in: Callable[[str], str]) -> tuple[str, 
     if _is_pairs(address):
         return _PAIR.sub(replace, address).strip(), removed
     # A password that was not escaped may hold `/`, `?` or `@`: it ends at the last `@` before the parameters.
-    parameters = re.search(r"@[^@]*?\?\w+=|://[^/?@:]*(:\d+)?(/[^?@]*)?\?\w+=", address)
+    parameters = _UP_TO_PARAMETERS.search(address)
     login = _LOGIN.match(address, 0, parameters.end() if parameters else len(address))
     if login and not _is_variable(login["password"]):
         removed.append("password")

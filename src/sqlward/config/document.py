@@ -127,12 +127,13 @@ class Document:
     def _read_mapping(self, location: Location) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for event in self._items():
+            line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._fault(event, location, "has a key that is not text. Quote values that hold `{` or `[`.")
             here = (*location, event.value)
             if event.value in mapping:
                 raise self._fault(event, here, f"is already set on line {self.lines[here]}. Join the two.")
-            self.lines[here] = event.start_mark.line + 1
+            self.lines[here] = line
             mapping[event.value] = self._read(next(self._events), here)
         merged = mapping.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
@@ -159,7 +160,8 @@ class Document:
         """As much of the location as is in the file, and the value there."""
         value: Any = self.values
         for depth, step in enumerate(location):
-            if not ((isinstance(value, dict) and step in value) or (isinstance(value, list) and isinstance(step, int))):
+            steps = value if isinstance(value, dict) else range(len(value) if isinstance(value, list) else 0)
+            if step not in steps:
                 return location[:depth], value
             value = value[step]
         return location, value

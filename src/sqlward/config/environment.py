@@ -15,9 +15,13 @@ _URL_SAFE = re.compile(r"(?:[\w.~-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 
 def read_environment(folder: Path) -> Mapping[str, str]:
     """The process's variables, on top of those in the folder's `.env`. The process's own are left as they are."""
+    return {**read_env_file(folder), **os.environ}
+
+
+def read_env_file(folder: Path) -> dict[str, str]:
     path = folder / ".env"
     if not os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, it is False in a folder closed to us
-        return os.environ
+        return {}
     from dotenv.main import DotEnv
 
     try:
@@ -26,7 +30,7 @@ def read_environment(folder: Path) -> Mapping[str, str]:
         raise Refusal(INVALID_CONFIG, f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
     except UnicodeError:
         raise Refusal(INVALID_CONFIG, f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-    return {**{name: value for name, value in values.items() if value is not None}, **os.environ}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def substitute(text: str, environment: Mapping[str, str]) -> str:
