@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.synced
+# A uv on the PATH is used if it runs; otherwise one is fetched into the checkout.
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+
+.PHONY: help setup demo test lint format docs
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+
+setup: $(READY) ## install sqlward, its extras and the development tools into .venv
+
+demo: $(READY) ## build sample data and show sqlward at work
+	@$(BIN)/sqlward demo
+
+test: $(READY) ## run the tests; ARGS goes to pytest
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY) ## check style, types and import contracts
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: $(READY) ## fix what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+docs: $(READY) ## write the settings reference from the config models
+	$(BIN)/python scripts/settings_reference.py
+
+$(READY): pyproject.toml | $(filter .tools/%,$(UV))
+	$(UV) sync --all-extras
+	@touch $@
+
+# Debian ships venv and pip as separate packages, and either will do.
+.tools/bin/uv:
+	$(PYTHON) -m pip install --quiet --upgrade --target .tools uv 2>/dev/null \
+		|| { $(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv; }
