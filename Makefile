@@ -21,7 +21,7 @@ lint: $(READY) ## check style, types and import contracts
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 
 format: $(READY) ## fix what ruff can
 	$(BIN)/ruff check --fix-only .

@@ -132,6 +132,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, encoding, newline):
         ("${V}", "${HOME}", "${HOME}"),
         ("$${V} $V $$", "x", "${V} $V $$"),
         ("postgresql://app:${V}@db/shop", "a@b#c/d%", "postgresql://app:a%40b%23c%2Fd%25@db/shop"),
+        ("postgresql://db/shop?sslpassword=${V}", "a&b", "postgresql://db/shop?sslpassword=a%26b"),
         ("postgresql://app:${V}@db/shop", "a%40b", "postgresql://app:a%40b@db/shop"),
     ],
 )
@@ -162,7 +163,7 @@ def test_paths_start_at_the_config_and_arguments_at_the_current_folder(load, tmp
     etc = tmp_path / "etc"
     assert [url(config, name) for name in config.databases] == [
         f"{etc}/a.db",
-        f"sqlite:///{etc}/b.db",
+        f"{etc}/b.db",
         f"{tmp_path}/shop.db",
     ]
     assert list(config.databases) == ["shop", "b", "shop_2"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
-_FILE_URL = re.compile(r"(?P<scheme>(?:sqlite3?|duckdb)(?:\+\w+)?:///|file:(?!//))(?P<path>[^?]*)(?P<query>.*)", re.I)
+_FILE_URL = re.compile(r"(?:sqlite3?(?:\+\w+)?://(?P<third_slash>/)?|file:(?://)?)(?P<path>[^?]*)", re.I)
 _PAIR = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>'(?:\\.|[^'\\])*'|(?:\\.|[^\s\\])*)")
 _PARAMETER = re.compile(r"(?<=[?&;])(?P<key>[\w%.-]+)=(?P<value>[^&]*)&?")
 _SECRET_KEY = re.compile(r"password|passwd|pwd|secret|token|api_?key|^pass$", re.I)
@@ -24,18 +24,21 @@ def _is_pairs(address: str) -> bool:
     )
 
 
-def file_of(address: str) -> Path | None:
-    url = _FILE_URL.fullmatch(address)
-    return Path(unquote(url["path"])) if url else Path(address) if is_path(address) else None
+def file_of(address: str, folder: Path = Path()) -> Path | None:
+    """The file of a path, or of `sqlite:///relative`, `sqlite:////absolute` or `file:`, whose options are ignored."""
+    url = _FILE_URL.match(address)
+    if not url and not is_path(address):
+        return None
+    name = os.path.expanduser(unquote(url["path"]) if url else address)  # noqa: PTH111 - Path's raises on ~x.db
+    # Many tools read three slashes as the start of an absolute path.
+    if url and url["third_slash"] and not (folder / name).exists() and Path("/", name).exists():
+        return Path("/", name)
+    return folder / name
 
 
 def anchored(address: str, folder: Path) -> str:
-    """The same address, with a file's path made absolute."""
-    if is_path(address) and address != ":memory:":
-        return str(folder / os.path.expanduser(address))  # noqa: PTH111 - Path.expanduser raises on a name like ~x.db
-    if (url := _FILE_URL.fullmatch(address)) and url["path"] not in ("", ":memory:"):
-        return f"{url['scheme']}{folder / url['path']}{url['query']}"
-    return address
+    """The address, with a file given by its full path."""
+    return str(file_of(address, folder) or address)
 
 
 def name_for(address: str, taken: Container[str]) -> str:

@@ -186,8 +186,10 @@ class Document:
         text = b"".join(content.splitlines()[line - 1 : line])
         if re.match(rb" *\t", text):
             hint = "Indent with spaces: YAML does not allow tabs there."
-        elif b"\xc2\xa0" in text:
-            hint = "The line has non-breaking spaces, as text pasted from a web page does. Use plain ones."
+        elif b"\xc2\xa0" in content:
+            hint = "The file has non-breaking spaces, as text pasted from a web page does. Use plain ones."
+        elif text.startswith(b"```"):
+            hint = "Remove the Markdown fence."
         elif b"${" in text:
             hint = 'Inside { } or [ ], put a variable in quotes: "${NAME}".'
         else:

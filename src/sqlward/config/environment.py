@@ -9,7 +9,7 @@ from urllib.parse import quote
 from sqlward.errors import INVALID_CONFIG, Refusal
 
 REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?", re.ASCII)
-_BEFORE_URL_PASSWORD = re.compile(r"[\w+:.-]+://[^/:@]*:")
+_URL_PASSWORD = re.compile(r"(?:://[^/@]*:(?=\$\{[^}]*\}@)|[?&]\w*password=)(?=\$\{)")
 _URL_SAFE = re.compile(r"(?:[\w.~-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 
 
@@ -35,6 +35,9 @@ def read_env_file(folder: Path) -> dict[str, str]:
 
 def substitute(text: str, environment: Mapping[str, str]) -> str:
     """Fill in `${NAME}` and `${NAME:-default}`. Raises ValueError, whose text holds no value."""
+    if "${" not in text:
+        return text
+    url_passwords = {before.end() for before in _URL_PASSWORD.finditer(text)}
 
     def fill(reference: re.Match[str]) -> str:
         name, default = reference["name"], reference["default"]
@@ -47,9 +50,7 @@ def substitute(text: str, environment: Mapping[str, str]) -> str:
         if default is None and name not in environment:
             raise ValueError(f"needs the variable {name}, which is not set. Set it, or put it in .env.")
         value = environment.get(name) or default or ""
-        is_password = text.startswith("@", reference.end()) and _BEFORE_URL_PASSWORD.fullmatch(
-            text, 0, reference.start()
-        )
+        is_password = reference.start() in url_passwords
         return quote(value, safe="") if is_password and not _URL_SAFE.fullmatch(value) else value
 
     return REFERENCE.sub(fill, text)
