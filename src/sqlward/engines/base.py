@@ -44,6 +44,9 @@ class Engine(ABC):
     def __init__(self, name: str, config: DatabaseConfig) -> None:
         self.name = name
         self.config = config
+        self.catalog_seconds = max(
+            config.limits.timeout_seconds, 30
+        )  # a large schema must load under a short limit too
 
     @abstractmethod
     async def load_catalog(self) -> Catalog: ...

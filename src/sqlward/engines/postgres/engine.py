@@ -1,0 +1,141 @@
+"""The PostgreSQL engine: lends connections to each kind of work, and checks the catalog behind every answer."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import TypeVar
+
+from sqlward.catalog.model import Catalog, Table, TableKey
+from sqlward.config.models import DatabaseConfig
+from sqlward.engines.base import Engine, Finding, PlanStep, StaleCatalog
+from sqlward.engines.failures import out_of_time, too_large, unavailable
+from sqlward.engines.pool import Pool
+from sqlward.engines.postgres import insight
+from sqlward.engines.postgres.catalog import build_catalog
+from sqlward.engines.postgres.catalog_queries import read_catalog
+from sqlward.engines.postgres.connect import connect
+from sqlward.engines.postgres.connection import Connection
+from sqlward.engines.postgres.dialect import POSTGRES
+from sqlward.engines.postgres.reading import batches, describe, read, read_cut
+from sqlward.engines.postgres.transaction import version_of
+from sqlward.engines.postgres.version import Version
+from sqlward.engines.postgres.wire import ConnectionLost, TooWide
+from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, Refusal
+from sqlward.results.model import Rows, Window
+from sqlward.stages import Admitted, Approved
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+_WHOLE_PLAN = Window(rows=1, characters=2**31)
+
+
+class PostgresEngine(Engine):
+    dialect = POSTGRES
+
+    def __init__(self, name: str, config: DatabaseConfig) -> None:
+        super().__init__(name, config)
+        self._pool = Pool(config.pool_size, partial(connect, name, config))
+
+    async def load_catalog(self) -> Catalog:
+        seconds = self.catalog_seconds
+        return await asyncio.to_thread(build_catalog, await self._use(read_catalog, seconds, monotonic() + seconds))
+
+    async def is_current(self, catalog: Catalog, names: frozenset[str] | None) -> bool:
+        if not isinstance(catalog.version, Version):
+            return False
+        try:
+            await self._use(partial(_verify, catalog.version), names, self._deadline())
+        except StaleCatalog:
+            return False
+        return True
+
+    async def run(self, admitted: Admitted) -> Rows:
+        deadline = monotonic() + admitted.timeout
+        try:
+            answer, verified = await self._use(read, admitted, deadline)
+        except TooWide:
+            answer, verified = too_large(), False
+            if not admitted.statement.is_explain:
+                with suppress(TooWide):
+                    answer, verified = await self._use(read_cut, admitted, deadline)
+        if isinstance(answer, Refusal):
+            if not verified:
+                await self._verify_failure(answer, admitted.statement, deadline)
+            raise answer
+        if not verified:
+            await self._use(partial(_verify, version_of(admitted.statement)), admitted.statement.names, deadline)
+        return answer
+
+    async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
+        deadline, started = monotonic() + admitted.timeout, False
+        try:
+            while not started:
+                connection = await self._pool.acquire(deadline)
+                try:
+                    columns = version_of(admitted.statement).columns(await describe(connection, admitted, deadline))
+                    started = True
+                    async with aclosing(batches(connection, admitted, columns, deadline)) as rows:
+                        async for batch in rows:
+                            yield batch
+                except ConnectionLost as lost:
+                    if started or not (lost.unanswered and connection.reused):
+                        raise self._lost() from None
+                except TimeoutError:
+                    raise out_of_time() from None
+                except TooWide:
+                    raise too_large() from None
+                finally:
+                    self._pool.release(connection)
+        except Refusal as refusal:
+            if not started:
+                await self._verify_failure(refusal, admitted.statement, deadline)
+            raise
+
+    async def plan(self, statement: Approved) -> PlanStep:
+        explained = replace(statement, sql=f"EXPLAIN (FORMAT JSON, VERBOSE) {statement.sql}", is_explain=True)
+        rows = await self.run(Admitted(explained, _WHOLE_PLAN, self.config.limits.timeout_seconds))
+        return insight.read_plan(str(rows.rows[0][0]))
+
+    async def statistics(self, tables: Sequence[Table]) -> dict[TableKey, dict[str, int | str]]:
+        return await self._use(insight.statistics, tables, self._deadline())
+
+    async def review_login(self) -> list[Finding]:
+        return await self._use(insight.review_login, self.name, self._deadline())
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    def _deadline(self) -> float:
+        return monotonic() + self.config.limits.timeout_seconds
+
+    def _lost(self) -> Refusal:
+        return unavailable(self.name, "the connection was lost")
+
+    async def _use(self, work: Callable[[Connection, A, float], Awaitable[T]], argument: A, deadline: float) -> T:
+        while True:
+            connection = await self._pool.acquire(deadline)
+            try:
+                return await work(connection, argument, deadline)
+            except ConnectionLost as lost:
+                # A statement that an administrator ended, or that crashed its backend, is not sent again.
+                if not (lost.unanswered and connection.reused):
+                    raise self._lost() from None
+            except TimeoutError:
+                raise out_of_time() from None
+            finally:
+                self._pool.release(connection)
+
+    async def _verify_failure(self, refusal: Refusal, statement: Approved, deadline: float) -> None:
+        """An error can quote a value of a column that the catalog does not know to be secret."""
+        if refusal.code not in (TIMEOUT, DATABASE_UNAVAILABLE):
+            await self._use(partial(_verify, version_of(statement)), statement.names, deadline)
+
+
+async def _verify(version: Version, connection: Connection, names: frozenset[str] | None, deadline: float) -> None:
+    probe = version.probe(names)
+    while not version.confirms(probe, *await connection.query([probe.command], deadline)):
+        probe = version.full_probe(names)

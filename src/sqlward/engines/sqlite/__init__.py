@@ -1,0 +1,5 @@
+"""SQLite files, opened read-only."""
+
+from sqlward.engines.sqlite.engine import SqliteEngine
+
+__all__ = ["SqliteEngine"]

@@ -1,0 +1,80 @@
+"""A connection of a blocking driver, driven from a thread of its own."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from time import monotonic
+from typing import Any, Generic, Protocol, TypeVar
+
+from sqlward.engines.failures import out_of_time
+
+_INTERRUPT_EVERY = 0.01  # an interrupt is lost if it comes between two statements
+
+
+class Blocking(Protocol):
+    def usable(self) -> bool: ...
+
+    def interrupt(self) -> None:
+        """Called from another thread."""
+
+    def close(self) -> None: ...
+
+
+B = TypeVar("B", bound=Blocking)
+T = TypeVar("T")
+
+
+class Threaded(Generic[B]):
+    """Fits a `Pool`. The driver's connection is opened by the first call."""
+
+    def __init__(self, connect: Callable[[], B]) -> None:
+        self._connect = connect
+        self._connection: B | None = None
+        self._thread = ThreadPoolExecutor(1, "sqlward-engine")
+        self._job: Future[Any] | None = None
+        self._closed = False
+
+    @property
+    def idle(self) -> bool:
+        return self._job is None or self._job.done()
+
+    def usable(self) -> bool:
+        return not self._closed and (self._connection is None or self._connection.usable())
+
+    async def call(self, work: Callable[[B], T], deadline: float) -> T:
+        job: Future[T] = self._thread.submit(lambda: work(self._opened()))
+        self._job = job
+        try:
+            async with asyncio.timeout(deadline - monotonic()):
+                return await asyncio.wrap_future(job)
+        except TimeoutError:
+            raise out_of_time() from None
+        finally:
+            self._interrupt()
+
+    async def settle(self) -> None:
+        while not self.idle:
+            self._interrupt()
+            await asyncio.sleep(_INTERRUPT_EVERY)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._interrupt()
+            if self._job is not None:
+                self._job.add_done_callback(self._disconnect)
+            self._thread.shutdown(wait=False)
+
+    def _opened(self) -> B:
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def _disconnect(self, _: object) -> None:
+        if (connection := self._connection) is not None:
+            self._connection = None
+            connection.close()
+
+    def _interrupt(self) -> None:
+        if not self.idle and self._connection is not None:
+            self._connection.interrupt()
