@@ -133,3 +133,15 @@ async def test_pagila(pagila, connect):
     tables = [table for table in (await bare.load()).tables.values() if not table.system and not table.is_part]
     assert sum(table.kind in ("table", "partitioned table") for table in tables) == 15
     assert (await bare.table("film")).column("rating").enum_values == ("G", "PG", "PG-13", "R", "NC-17")
+
+
+async def test_locked_tables_do_not_hold_up_the_others(bare, pg):
+    pg.execute("""
+        CREATE MATERIALIZED VIEW ripe AS SELECT 1 AS one; CREATE INDEX ON fruit (lower(label)) WHERE id > 0;
+        ALTER TABLE fruit ADD CHECK (id > 0), ADD twice int GENERATED ALWAYS AS (id * 2) STORED""")
+    with pg.connect() as other:
+        other.execute("BEGIN; REFRESH MATERIALIZED VIEW ripe; LOCK fruit, hit")
+        assert await bare.texts("SELECT count(*) FROM twin", names=["twin"]) == [("0",)]
+    for name in ("fruit", "early", "ripe", "hit"):
+        assert not await bare.engine.is_current(bare.catalog, frozenset([name]))
+    assert not await bare.engine.is_current(bare.catalog, None)

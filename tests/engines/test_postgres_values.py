@@ -18,7 +18,8 @@ def database(postgres):
     """With defaults that would spoil values if they were left in force."""
     database = postgres.create_database("""
         CREATE TYPE mood AS ENUM ('glad'); CREATE DOMAIN amount AS numeric; CREATE DOMAIN price AS amount;
-        CREATE TABLE wide (id int PRIMARY KEY, secret_name text); INSERT INTO wide SELECT generate_series(1, 5000); ANALYZE
+        CREATE TABLE wide (id int PRIMARY KEY, secret_name text);
+        INSERT INTO wide SELECT generate_series(1, 5000); ANALYZE
     """)
     defaults = "datestyle = 'German'", "extra_float_digits = -5", "bytea_output = escape", "client_encoding = LATIN1"
     for setting in (*defaults, "standard_conforming_strings = off", "timezone = 'Asia/Tokyo'"):

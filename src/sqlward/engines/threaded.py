@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Lock
 from time import monotonic
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -33,6 +34,7 @@ class Threaded(Generic[B]):
         self._thread = ThreadPoolExecutor(1, "sqlward-engine")
         self._job: Future[Any] | None = None
         self._closed = False
+        self._closing = Lock()  # against an interrupt on a connection that the thread is closing
 
     @property
     def idle(self) -> bool:
@@ -71,10 +73,12 @@ class Threaded(Generic[B]):
         return self._connection
 
     def _disconnect(self, _: object) -> None:
-        if (connection := self._connection) is not None:
-            self._connection = None
-            connection.close()
+        with self._closing:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
 
     def _interrupt(self) -> None:
-        if not self.idle and self._connection is not None:
-            self._connection.interrupt()
+        with self._closing:
+            if not self.idle and self._connection is not None:
+                self._connection.interrupt()

@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Literal
 
-from psycopg.pq.abc import PGresult
-
 from sqlward.catalog.model import Catalog, Column, ForeignKey, Index, Kind, Routine, Table, TableKey, TableKind
+from sqlward.engines.postgres.catalog_queries import SystemRows
 from sqlward.engines.postgres.connection import Row, typed_rows
 from sqlward.engines.postgres.values import quote_name
 from sqlward.engines.postgres.version import Type, Version
@@ -40,7 +39,8 @@ _VOLATILITY: dict[str, Literal["immutable", "stable", "volatile"]] = {"i": "immu
 _SYSTEM_COLUMNS = ("ctid", "xmin", "xmax", "cmin", "cmax", "tableoid")
 
 
-def build_catalog(results: Mapping[str, PGresult]) -> Catalog:
+def build_catalog(system_rows: SystemRows) -> Catalog:
+    results, locked = system_rows
     rows = {name: typed_rows(result) for name, result in results.items()}
     types, type_names = _types(rows["types"])
     keys = {oid: TableKey(schema, name) for oid, schema, name, *_ in rows["tables"]}
@@ -58,6 +58,8 @@ def build_catalog(results: Mapping[str, PGresult]) -> Catalog:
         types=types,
         snapshot=results["whole_stamp"].get_value(0, 0),
     )
+    if incomplete := [keys[oid].name for oid in locked if oid in keys]:
+        version.distrust(incomplete)
     return Catalog(tables, tuple(searched), {name: tuple(all_) for name, all_ in routines.items()}, type_names, version)
 
 

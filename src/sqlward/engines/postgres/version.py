@@ -102,6 +102,12 @@ class Version:
     _probes: dict[frozenset[str] | None, Probe] = field(default_factory=dict)
     _columns: dict[tuple[object, ...], tuple[ResultColumn, ...]] = field(default_factory=dict)
 
+    def distrust(self, names: list[str]) -> None:
+        """Make every probe of these names, or of the whole schema, fail."""
+        self.stamps |= dict.fromkeys(names, 1)
+        self.whole_stamp = b""
+        self._verified.clear()
+
     def probe(self, names: frozenset[str] | None) -> Probe:
         """The cheapest probe that is likely to settle the matter."""
         cheap_first = self._quiet or names is None

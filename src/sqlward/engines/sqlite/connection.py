@@ -47,6 +47,7 @@ class Connection:
         self.driver.executescript(f"PRAGMA query_only = ON; PRAGMA hard_heap_limit = {_HEAP_BYTES}")
         self.driver.create_function(HASH_FUNCTION, 2, keyed_hash, deterministic=True)
         self.driver.set_authorizer(only_reads)
+        self._cursor = self.driver.cursor()
 
     def usable(self) -> bool:
         return _file_state(self._path) == self._state and not (self._frozen and Path(f"{self._path}-wal").exists())
@@ -55,6 +56,7 @@ class Connection:
         self.driver.interrupt()
 
     def close(self) -> None:
+        self._cursor.close()  # or its lock would outlive the connection
         self.driver.close()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
@@ -74,7 +76,7 @@ class Connection:
     def start(self, statement: Approved) -> tuple[sqlite3.Cursor, Sequence[ResultColumn]]:
         """The cursor holds a lock on the file until it is closed."""
         values = statement.values and [_bindable(value) for value in statement.values]
-        cursor = self.driver.execute(statement.sql, values)
+        cursor = self._cursor = self.driver.execute(statement.sql, values)
         if cursor.description is None:
             raise not_a_read()
         return cursor, _columns(cursor.description)
