@@ -132,6 +132,12 @@ def test_repeated_names_become_unique():
     assert reply(columns("a", "a"), [("fig", "kiwi")]).data == [{"a": "fig", "a_2": "kiwi"}]
 
 
+def test_a_column_with_no_type_takes_that_of_its_values():
+    untyped = [ResultColumn(name, "", Kind.OTHER) for name in "abcd"]
+    shown = reply(untyped, [(None, 1, 1, None), (1, 1.5, "x", None)]).envelope["columns"]
+    assert [column["type"] for column in shown] == ["integer", "real", "any", "any"]
+
+
 def test_an_empty_result_is_a_success_that_says_so():
     answer = reply(columns("a"), [], notes=[Note("hint", "two\nlines")])
     assert answer.text == "a\n-- empty: No rows.\n-- hint: two lines"

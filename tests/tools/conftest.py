@@ -6,11 +6,7 @@ import pytest
 from sqlward import Gateway
 from sqlward.config.models import Config
 from sqlward.tools.builtin import BUILT_IN
-
-FRUIT = """
-CREATE TABLE fruit (id INT PRIMARY KEY, label VARCHAR(40));
-INSERT INTO fruit VALUES (1,'fig'),(2,'kiwi'),(3,'lime'),(4,'pear'),(5,'plum');
-"""
+from tests.support.samples import FRUIT
 
 
 @pytest.fixture

@@ -138,9 +138,7 @@ class Description:
         ]
         if not self.indexes:  # otherwise each is there as a unique index
             lines += [f"unique ({self._indexed(index)})" for index in self._unique_keys()]
-        return lines + [
-            check if check[:5].lower() == "check" and check[5:6] in " (" else f"check {check}" for check in table.checks
-        ]
+        return lines + [f"check {check}" for check in table.checks]
 
     def _constraint_data(self) -> list[dict[str, Any]]:
         table = self.table

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -9,6 +10,8 @@ import orjson
 from sqlward.results.answer import Answer
 from sqlward.results.model import Cell, ResultColumn, Rows
 from sqlward.results.values import dump, json_rows, unique_names
+
+_VALUE_TYPES = {int: "integer", float: "real", str: "text", bytes: "blob", bool: "boolean"}
 
 
 def envelope(
@@ -38,4 +41,16 @@ class JsonForm:
 
     def assemble(self, result: Rows, pieces: list[str]) -> str:
         data = orjson.Fragment(f"[{','.join(pieces)}]")
-        return envelope(result, result.columns, data, len(pieces), self.elapsed_ms)
+        columns = [
+            column if column.type else column._replace(type=_type_of_values(result.rows, position))
+            for position, column in enumerate(result.columns)
+        ]
+        return envelope(result, columns, data, len(pieces), self.elapsed_ms)
+
+
+def _type_of_values(rows: Sequence[Sequence[Cell]], position: int) -> str:
+    """For an engine in which values have types and result columns do not."""
+    types = set(map(type, map(itemgetter(position), rows))) - {type(None)}
+    if types == {int, float}:
+        return "real"
+    return _VALUE_TYPES.get(types.pop(), "any") if len(types) == 1 else "any"
