@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import signal
+import socket
 import sys
 
 import pytest
@@ -211,3 +212,11 @@ def test_its_caller_follows_the_config(config, tmp_path):
         server.reload(path, config)
         assert server.receive()["method"] == "notifications/tools/list_changed"
         assert server.ask(labels)["error"]["code"] == -32600
+
+
+def test_a_silent_database_does_not_hold_up_the_others(config, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/db?connect_timeout=600"
+        config["databases"]["silent"] = {"url": url, "roles": {"picker": {"rows": {"t": "id = :fruit"}}}}
+        with StdioServer("--config", write_config(tmp_path / "sqlward.yaml", config), "--as", "ana") as server:
+            assert rows_in(server.open().ask(query(1, COUNT, database="shop"))) == ["1"]

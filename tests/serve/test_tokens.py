@@ -1,7 +1,11 @@
 """Callers that the config lists, with their bearer tokens."""
 
+import httpx2
 import pytest
 
+from sqlward import Gateway
+from sqlward.serve.app import CurrentCaller
+from sqlward.serve.front import Front
 from tests.support.serving import MODERN, HttpServer, message_in, query, request, write_config
 
 ANA, BEN = "ana-0123456789abcdef", "ben-0123456789abcdef"
@@ -82,3 +86,19 @@ def test_a_reload_can_close_an_open_server_but_never_open_it(config, tmp_path):
         for next_config in config, open_config:
             server.reload(path, next_config)
             assert server.post(query(1, LABELS, MODERN)).status_code == 401
+
+
+@pytest.mark.anyio
+async def test_a_route_of_the_application_gets_the_same_caller(path):
+    async with Gateway(config=path) as gateway:
+        front = Front(gateway, "127.0.0.1")
+
+        @front.app.get("/me")
+        async def me(caller: CurrentCaller):
+            return caller.name
+
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(front), base_url="http://localhost") as client:
+            assert (await client.get("/me", headers={"authorization": f"Bearer {BEN}"})).json() == "ben"
+            refused = await client.get("/me")
+            assert (refused.status_code, refused.json()["error"]["code"]) == (401, "unauthenticated")
+            assert refused.headers["www-authenticate"].startswith("Bearer ")

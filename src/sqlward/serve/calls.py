@@ -27,6 +27,7 @@ Json = dict[str, Any]
 
 SERVER_NAME = "sqlward"
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+TOO_LONG = f"A message may be {MAX_MESSAGE_BYTES:,} bytes at most"
 REQUEST_CANCELLED = -32800
 
 _MODERN_FIELDS = {

@@ -20,6 +20,7 @@ from sqlward.serve.auth import Authenticator
 from sqlward.serve.calls import (
     MAX_MESSAGE_BYTES,
     REQUEST_CANCELLED,
+    TOO_LONG,
     PlainCall,
     Precedents,
     cancelled_id,
@@ -132,8 +133,7 @@ class McpEndpoint:
         try:
             body = await _read_body(receive)
             if body is None:
-                message = f"A message may be {MAX_MESSAGE_BYTES:,} bytes at most"
-                await _send_json(send, 413, error_response(None, types.INVALID_REQUEST, message))
+                await _send_json(send, 413, error_response(None, types.INVALID_REQUEST, TOO_LONG))
                 return
             exchange.message = _parse(body) if scope["method"] == "POST" else None
             call = exchange.call = plain_call(exchange.message)

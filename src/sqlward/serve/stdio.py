@@ -18,6 +18,7 @@ from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
 from sqlward.serve.calls import (
     MAX_MESSAGE_BYTES,
+    TOO_LONG,
     PlainCall,
     Precedents,
     cancelled_id,
@@ -107,19 +108,23 @@ class PipePeer(StdioPeer):
 
     def _receive(self, line: bytes | None) -> None:
         if line is None:
-            return self._reject(None, types.INVALID_REQUEST, f"A message may be {MAX_MESSAGE_BYTES:,} bytes at most")
+            self._reject(None, types.INVALID_REQUEST, TOO_LONG)
+        elif line.strip():
+            self._dispatch(line)
+        if self._is_flooded():
+            self._reader.pause()
+
+    def _dispatch(self, line: bytes) -> None:
         try:
             message = from_json(line)
         except ValueError:
-            return self._reject(None, types.PARSE_ERROR, "Parse error") if line.strip() else None
+            self._reject(None, types.PARSE_ERROR, "Parse error")
+            return
         call = plain_call(message)
-        if call is None or not self._precedents.cover(call) or call.id in self._unanswered:
-            self._pass_to_sdk(message)
-        else:
+        if call and self._precedents.cover(call) and call.id not in self._unanswered:
             self._unanswered[call.id] = self._loop.create_task(self._answer(call))
-        if self._is_flooded():
-            self._reader.pause()
-        return None
+        else:
+            self._pass_to_sdk(message)
 
     async def _answer(self, call: PlainCall) -> None:
         try:
@@ -152,8 +157,6 @@ class PipePeer(StdioPeer):
 
     def _reject(self, request_id: types.RequestId | None, code: int, message: str) -> None:
         self._writer.write(error_response(request_id, code, message))
-        if self._is_flooded():
-            self._reader.pause()
 
     def _cancel(self, request_id: types.RequestId) -> None:
         if task := self._unanswered.pop(request_id, None):
