@@ -54,7 +54,8 @@ def token(algorithm="RS256", key=None, kid="", **changes):
     claims |= {"realm": {"roles": ["offline", "picker"]}, "https://example.com/me": {"fruit": [3, 4]}} | changes
     claims = {name: value for name, value in claims.items() if value is not None}
     headers = {} if kid is None else {"kid": kid or algorithm}
-    return jwt.encode(claims, key or KEYS.get(algorithm), algorithm, headers)
+    signing_key = None if algorithm == "none" else jwt.Key.load(key or KEYS[algorithm], algorithm)
+    return jwt.encode(claims, signing_key, algorithm, headers)
 
 
 def config_for(fruit, provider, **changes):

@@ -59,7 +59,7 @@ class HttpConfig(Section):
 
 
 class JwtConfig(Section):
-    issuer: Annotated[str, AfterValidator(_web_url)]
+    issuer: Annotated[str, Field(min_length=1)]
     """The identity provider, exactly as its tokens' `iss` claim spells it."""
     audience: Annotated[str, Field(min_length=1)]
     """What a token's `aud` claim must hold."""

@@ -83,7 +83,8 @@ async def describe_protected_resource(request: Request) -> dict[str, Any]:
         "bearer_methods_supported": ["header"],
     }
     if jwt := request.app.state.gateway.config.jwt:
-        described["authorization_servers"] = [jwt.issuer]
+        if jwt.issuer.startswith(("https://", "http://")):  # a bare name tells a client nowhere to go
+            described["authorization_servers"] = [jwt.issuer]
         if jwt.scopes:
             described["scopes_supported"] = jwt.scopes
     return described
