@@ -166,6 +166,20 @@ async def test_a_pooler_serves_many_clients_and_keeps_nothing_of_theirs(pg, pgbo
         assert first.execute(left).fetchall() == second.execute(left).fetchall() == []
 
 
+async def test_cancelling_a_call_that_is_already_stopping_its_statement(url, connect):
+    bare = connect(url)
+    await bare.load()
+
+    async def client(number):
+        for step in range(40):
+            call = asyncio.create_task(bare.run(COUNTING))
+            await asyncio.sleep(step / 4000)
+            call.cancel()
+            assert await bare.texts(f"SELECT {number}") == [(str(number),)]
+
+    await asyncio.gather(*map(client, range(4)))
+
+
 async def test_tls_and_a_restart(connect):
     with closing(Server()) as server:
         database = server.create_database(FRUIT)

@@ -177,3 +177,12 @@ async def test_odd_schemas(sqlite, connect):
     assert (await table("child")).foreign_keys[0].target_columns == ("K",)
     assert ((await table("sparse")).row_estimate, (await table("big")).row_estimate) == (2, 2500)
     assert (await table("sqlite_sequence")).system
+
+
+async def test_old_row_estimates_lapse_once_the_data_has_changed(bare, database, monkeypatch):
+    monkeypatch.setattr("sqlward.engines.sqlite.engine._ESTIMATE_SECONDS", 0)
+    catalog = await bare.load()
+    assert await bare.engine.is_current(catalog, None)
+    database.execute("INSERT INTO fruit SELECT id + 5, zeroblob(5000) FROM fruit")
+    assert not await bare.engine.is_current(catalog, None)
+    assert await bare.engine.is_current(catalog, frozenset({"fruit"}))

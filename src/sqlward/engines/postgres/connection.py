@@ -55,16 +55,16 @@ class Connection:
         self.longest_statement_ms = 0  # the login's own statement_timeout, which is never raised
         self._text = Transformer()
         self._text_columns = -1
-        self._stray_cancel = False  # one was sent and not seen to arrive
+        self._cancel: asyncio.Task[bool] | None = None  # a request that was not yet seen to arrive
 
     @property
     def idle(self) -> bool:
         wire = self.wire
-        return wire.closed or (not wire.busy and wire.pgconn.transaction_status == _IDLE)
+        return wire.closed or (not wire.busy and not self._cancel and wire.pgconn.transaction_status == _IDLE)
 
     def usable(self) -> bool:
         self.reused = True
-        return not self.wire.closed and not self._stray_cancel and self.wire.loop is asyncio.get_running_loop()
+        return not self.wire.closed and self.wire.loop is asyncio.get_running_loop()
 
     def close(self) -> None:
         self.wire.close()
@@ -113,20 +113,33 @@ class Connection:
         wire = self.wire
         deadline = min(deadline or float("inf"), monotonic() + _STOP_SECONDS)
         try:
-            while wire.busy:
-                # This returns once the backend has its signal, which therefore cannot strike a later statement.
-                self._stray_cancel, stray = True, self._stray_cancel
-                async with asyncio.timeout(deadline - monotonic()):
-                    await self._driver.cancel_safe()
-                self._stray_cancel = stray
+            while wire.busy or self._cancel:
+                await self._cancelled(deadline)
                 soon = monotonic() + _CANCEL_AGAIN_SECONDS
                 with suppress(TimeoutError):
-                    while await wire.receive(soon) is not None:
-                        pass
+                    while wire.busy:
+                        await wire.receive(soon)
             if not self.idle:
                 await self.exchange([ROLLBACK], deadline)
-        except (TimeoutError, TooWide, ConnectionLost, Refusal, psycopg.Error):
+        except (TimeoutError, TooWide, ConnectionLost, Refusal):
             self.close()
+
+    async def _cancelled(self, deadline: float) -> None:
+        """Return once the backend has its signal, which therefore cannot strike a later statement."""
+        # A request outlives whoever waits for it: PgBouncer 1.18 exits if one is dropped half way.
+        if self._cancel is None:
+            self._cancel = asyncio.create_task(self._request_cancel())
+        await asyncio.wait([self._cancel], timeout=deadline - monotonic())
+        if not (self._cancel.done() and self._cancel.result() and monotonic() < deadline):
+            raise TimeoutError
+        self._cancel = None
+
+    async def _request_cancel(self) -> bool:
+        try:
+            await self._driver.cancel_safe()
+        except psycopg.Error:
+            return False
+        return True
 
     async def _results(self, deadline: float) -> list[PGresult]:
         wire = self.wire

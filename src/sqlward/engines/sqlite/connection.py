@@ -28,7 +28,7 @@ _NATIVE = frozenset({str, float, bytes, bool, type(None)})
 class Connection:
     def __init__(self, database: str, path: Path) -> None:
         self._path = str(path)
-        self._state = _file_state(self._path)
+        self._state = file_state(self._path)
         if self._state is None:
             raise missing_file(database)
         self._version: tuple[int, bytes] | None = None
@@ -50,7 +50,7 @@ class Connection:
         self._cursor = self.driver.cursor()
 
     def usable(self) -> bool:
-        return _file_state(self._path) == self._state and not (self._frozen and Path(f"{self._path}-wal").exists())
+        return file_state(self._path) == self._state and not (self._frozen and Path(f"{self._path}-wal").exists())
 
     def interrupt(self) -> None:
         self.driver.interrupt()
@@ -82,7 +82,7 @@ class Connection:
         return cursor, _columns(cursor.description)
 
 
-def _file_state(path: str) -> tuple[int, ...] | None:
+def file_state(path: str) -> tuple[int, ...] | None:
     """SQLite's own counters miss a file that is replaced, or copied over by one with the same counts."""
     try:
         status = os.stat(path)  # noqa: PTH116 - every call passes here, and Path.stat is slower

@@ -19,7 +19,7 @@ from sqlward.engines.collector import Collector
 from sqlward.engines.pool import Pool
 from sqlward.engines.sqlite import insight
 from sqlward.engines.sqlite.catalog import read_catalog
-from sqlward.engines.sqlite.connection import Connection
+from sqlward.engines.sqlite.connection import Connection, file_state
 from sqlward.engines.sqlite.dialect import SQLITE
 from sqlward.engines.sqlite.errors import FAILURES, refusal_for
 from sqlward.engines.sqlite.quick import QuickConnection
@@ -31,6 +31,7 @@ from sqlward.stages import Admitted, Approved
 T = TypeVar("T")
 
 _STREAM_ROWS = 1000
+_ESTIMATE_SECONDS = 30  # how long a catalog's row estimates stand after the data has changed
 _WHOLE_PLAN = Window(rows=2**31, characters=2**31)
 
 
@@ -43,11 +44,17 @@ class SqliteEngine(Engine):
         self._pool = Pool(config.pool_size, self._connect)
         self._quick: QuickConnection | None = None
         self._closed = False
+        self._estimated_at = 0.0
+        self._estimated_data: object = None
 
     async def load_catalog(self) -> Catalog:
+        self._estimated_at, self._estimated_data = monotonic(), self._data_state()
         return await self._use(read_catalog, monotonic() + self.catalog_seconds)
 
     async def is_current(self, catalog: Catalog, names: frozenset[str] | None) -> bool:
+        aged = names is None and monotonic() - self._estimated_at > _ESTIMATE_SECONDS
+        if aged and self._data_state() != self._estimated_data:
+            return False
         if self._quick and self._quick.serves(catalog.version) and self._quick.unchanged():
             return True
         return await self._use_and_renew(Connection.version, catalog, self._deadline()) == catalog.version
@@ -95,6 +102,9 @@ class SqliteEngine(Engine):
 
     def _deadline(self) -> float:
         return monotonic() + self.config.limits.timeout_seconds
+
+    def _data_state(self) -> object:
+        return file_state(str(self._path)), file_state(f"{self._path}-wal")
 
     async def _connect(self, _deadline: float) -> Threaded[Connection]:
         return Threaded(partial(Connection, self.name, self._path))
