@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sqlward.catalog.model import Catalog, TableKey
 from sqlward.sql.dialect import Dialect
@@ -32,9 +33,14 @@ class Naming:
         return name if self.label(key) == key.name else f"{self.name(key.schema)}.{name}"
 
     def name(self, name: str) -> str:
-        keeps_case = self.dialect.fold(name, quoted=False) == self.dialect.fold(name, quoted=True)
-        bare = keeps_case and _BARE.fullmatch(name) and not _RESERVED.fullmatch(name)
-        return name if bare else self.dialect.quoted(name)
+        return _as_sql(name, self.dialect)
 
     def names(self, names: Iterable[str]) -> str:
         return ", ".join(map(self.name, names))
+
+
+@lru_cache(maxsize=8192)
+def _as_sql(name: str, dialect: Dialect) -> str:
+    keeps_case = dialect.fold(name, quoted=False) == dialect.fold(name, quoted=True)
+    bare = keeps_case and _BARE.fullmatch(name) and not _RESERVED.fullmatch(name)
+    return name if bare else dialect.quoted(name)

@@ -62,8 +62,8 @@ class Run:
             reply = Reply(_as_refusal(error), call.wants_json)
         finally:
             known = registry.tools.get(name)
-            labels = (known.name, known.category) if known else (None, None)
-            self._end(*labels, reply.refusal if reply else None, finished=reply is not None)
+            label, category = (known.name, known.category) if known else (None, None)
+            self._end(label, category, reply.refusal if reply else None, finished=reply is not None)
         reply.calls_remaining = self._limiter.remaining(call.caller)
         return reply
 
@@ -110,12 +110,12 @@ class Run:
 
 def _asks_for_json(arguments: object) -> bool:
     """Known before any check, so that every refusal comes in the form that was asked for."""
-    form = arguments.get("format") if isinstance(arguments, dict | Mapping) else None
+    form = arguments.get("format") if isinstance(arguments, Mapping) else None
     return isinstance(form, str) and form.lower() == "json"
 
 
 def _as_dict(arguments: object) -> dict[str, Any]:
-    if isinstance(arguments, dict | Mapping):
+    if isinstance(arguments, Mapping):
         return dict(arguments)
     raise Refusal(INVALID_ARGUMENT, "The arguments must be an object.", 'Give them by name: {"sql": "SELECT 1"}.')
 
