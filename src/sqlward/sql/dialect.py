@@ -1,9 +1,108 @@
-"""How an engine's SQL differs, as data."""
+"""How an engine's SQL differs, as data. Shared code reads these traits and never an engine's name."""
 
-from dataclasses import dataclass
+import re
+import string
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlward.config.models import MaskKind
+
+if TYPE_CHECKING:
+    from sqlward.sql.lexer import Lexeme
+
+NOTHING = re.compile(r"(?!)")
+ANYTHING = re.compile(r".*", re.DOTALL)
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-@dataclass(frozen=True, eq=False)
+def ascii_lower(name: str) -> str:
+    return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
+
+
+class Lexicon(NamedTuple):
+    """Patterns that must match exactly what the engine's own scanner does."""
+
+    string: str
+    quoted_name: str
+    parameter: str
+    line_comment: str
+    nested_comments: bool = False
+    refused: str = NOTHING.pattern  # forms that the engine reads and sqlward will not
+
+
+class FunctionRules(NamedTuple):
+    """Patterns of whole function names."""
+
+    refused: re.Pattern[str]
+    harmless: re.Pattern[str] = NOTHING  # volatile, yet they only compute
+    inspecting: re.Pattern[str] = NOTHING  # they tell about the schema or the server, past any rule
+    only_for: Mapping[str, re.Pattern[str]] = {}  # allowed when the first argument is a literal like this
+    trusted_extensions: frozenset[str] = frozenset()  # their stable functions only compute
+    dot_calls: bool = False  # `x.f` can mean `f(x)`
+
+
+class Listing(NamedTuple):
+    """A system table that lists the schema, and how to narrow it to what a caller sees."""
+
+    table_columns: tuple[tuple[str, str], ...]  # each pair holds a table's schema and name, as SQL
+    column_column: str | None = None
+    hidden: frozenset[str] = frozenset()
+    replaced: Mapping[str, str] = {}
+
+
+def _unchanged(sql: str, lexemes: Sequence["Lexeme"]) -> str:
+    return sql
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Dialect:
     title: str
     sqlglot: str
+    lexicon: Lexicon
+    placeholder: str  # formatted with the value's number, from 1
+    explain: re.Pattern[str]  # the words before an explained statement
+    spell_out: Callable[[str, Sequence["Lexeme"]], str] = _unchanged  # SHOW and other shorthand, as a plain SELECT
+
+    # Names
+    quote: str = '"'
+    quoted_names_keep_case: bool = False
+    name_bytes: int | None = None  # longer names are cut
+    strings_can_be_names: bool = False
+    ctes_see_later_ones: bool = False  # even without RECURSIVE
+    aliases_reach_where: bool = False
+    joined_columns_lead: bool = False  # `*` gives the columns of USING first
+    columns_named_by_text: bool = False  # an expression with no alias is named by its own text
+    rows_are_values: bool = False  # a table's name is also a value and a type
+
+    # Guard
+    functions: FunctionRules
+    closed_tables: re.Pattern[str]  # system tables of credentials and sample values
+    implicit_tables: re.Pattern[str] = NOTHING  # readable, yet in no catalog
+    table_functions: re.Pattern[str] = ANYTHING  # any other call in FROM reads a table
+    system_rules: Mapping[str, str] = field(default_factory=dict)  # row rules for every caller
+    listings: Mapping[str, Listing] = field(default_factory=dict)
+
+    # Rules
+    masks: Mapping[MaskKind, str]  # formatted with {value} and {key}
+    fence: str  # ends a subquery so that no outer condition moves into it
+    comparisons_can_fail: bool = True
+    attributes_as_text: bool = True  # the engine reads text by the type of what it is compared with
+    groups_by_key: bool = False  # other columns may be selected only when a table's key is grouped by
+    any_value: str = "any_value({})"
+    outside_part: tuple[str, str] | None = None  # a column, and its test for a row not stored in the named child table
+
+    def fold(self, name: str, quoted: bool = True) -> str:
+        """The form in which two spellings of one name are equal. The catalog's names count as quoted."""
+        if not (quoted and self.quoted_names_keep_case):
+            name = ascii_lower(name)
+        if self.name_bytes and len(name) * 4 > self.name_bytes:
+            return name.encode()[: self.name_bytes].decode(errors="ignore")
+        return name
+
+    def quoted(self, *parts: str) -> str:
+        return ".".join(self.quote + part.replace(self.quote, self.quote * 2) + self.quote for part in parts)
+
+
+def text_literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,81 @@
+"""From names, as SQL or the config spells them, to the tables and columns of a catalog."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from sqlward.catalog.model import Catalog, Table, TableKey
+from sqlward.sql.dialect import Dialect
+
+
+class Misfit(Exception):
+    """The config does not fit the database. The text is for administrators: it may name hidden things."""
+
+
+class Names:
+    def __init__(self, catalog: Catalog, dialect: Dialect) -> None:
+        self.catalog = catalog
+        self._path = [dialect.fold(schema) for schema in catalog.search_path]
+        self._folded = {
+            (dialect.fold(key.schema), dialect.fold(key.name)): table for key, table in catalog.tables.items()
+        }
+        self._bare: dict[str, list[Table]] = defaultdict(list)
+        self.children: dict[TableKey, list[Table]] = defaultdict(list)
+        for table in catalog.tables.values():
+            self._bare[table.name.lower()].append(table)
+            for parent in table.parents:
+                self.children[parent].append(table)
+
+    def in_sql(self, parts: Sequence[str]) -> Table | None:
+        """The table that the engine would take these folded parts to mean."""
+        schemas = parts[-2:-1] or self._path
+        return next((table for schema in schemas if (table := self._folded.get((schema, parts[-1])))), None)
+
+    def called(self, name: str) -> list[Table]:
+        """Every table of this bare name, in any letter case and schema."""
+        return self._bare.get(name.lower(), [])
+
+    def matching(self, pattern: str) -> list[Table]:
+        """The user's tables that a name or pattern of the config could mean."""
+        wanted = _plain(pattern)
+        if "*" in wanted or "?" in wanted:
+            candidates = list(self.catalog.tables.values())
+        else:
+            candidates = self.called(wanted) or self.called(wanted.partition(".")[2])
+        return [
+            table
+            for table in candidates
+            if not table.system and any(_fits(label, wanted) for label in (table.name, ".".join(table.key)))
+        ]
+
+    def granted_by(self, pattern: str) -> Iterator[Table]:
+        """Like `matching`, but a bare name that several schemas have means only the one that SQL would find."""
+        for table in self.matching(pattern):
+            is_qualified = "." in pattern or _plain(pattern) == "*"
+            is_alone = sum(not other.system for other in self.called(table.name)) == 1
+            if (
+                is_qualified
+                or is_alone
+                or (self.catalog.label(table.key) == table.name and self._spelled(pattern, table))
+            ):
+                yield table
+
+    def _spelled(self, pattern: str, table: Table) -> bool:
+        """False where the pattern is exactly another table's name, which differs only in letter case."""
+        name = pattern.strip('"')
+        return table.name == name or all(other.name != name for other in self.called(name))
+
+    def columns(self, pattern: str) -> list[tuple[TableKey, str]]:
+        """The columns that a `table.column` of the config could mean."""
+        table_pattern, _, column_pattern = pattern.rpartition(".")
+        wanted = _plain(column_pattern)
+        tables = self.matching(table_pattern) if table_pattern else []
+        return [(table.key, column.name) for table in tables for column in table.columns if _fits(column.name, wanted)]
+
+
+def _plain(name: str) -> str:
+    return name.strip().replace('"', "").replace("`", "").lower()
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return name.lower() == pattern or fnmatchcase(name.lower(), pattern)

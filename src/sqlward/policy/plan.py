@@ -1,0 +1,117 @@
+"""The verdict on one shape of statement, for one role."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from sqlward.catalog.model import TableKey
+from sqlward.errors import FUNCTION_NOT_ALLOWED, Refusal
+from sqlward.guard.statements import Read
+from sqlward.policy.masks import check_masks
+from sqlward.policy.repairs import keep_names
+from sqlward.policy.rewrite import rewrite
+from sqlward.policy.ward import Grounds
+from sqlward.sql.lexer import at, without_literals
+from sqlward.sql.lineage import Lineage
+from sqlward.sql.resolve import resolve
+from sqlward.sql.shape import free_literals
+from sqlward.sql.template import Piece, Slot, bind_edit, splice
+
+if TYPE_CHECKING:
+    from sqlward.policy.access import Access
+
+_NAME_TYPES = frozenset({"regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"})
+
+
+@dataclass(eq=False, slots=True)
+class Plan:
+    lineage: Lineage  # of the first statement of this shape: the literals in `slots` differ from call to call
+    template: Sequence[Piece | Slot]
+    slots: Mapping[int, Slot]  # by where each literal starts
+    names: frozenset[str]
+    secured: tuple[TableKey, ...]
+    tables: frozenset[str]
+    fingerprint: str  # the statement without its literals
+    own_limit: int | str | None  # its outermost LIMIT, or the name of the value bound there
+    unscanned: frozenset[int]  # outputs that are not searched for secrets
+    explain: str  # the words before it, if it is to be explained
+    check_first: bool  # the catalog must be known to be current before it runs, not only after
+    lists_schema: bool
+    reusable: bool
+    memo: dict[object, Any] = field(default_factory=dict)  # for what later stages work out once for a shape
+
+
+def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] | None, access: "Access") -> Plan:
+    """`parts` is the text as `shape.split` has it, or None where no literal may vary."""
+    book, text = access.book, statement.text
+    grounds = Grounds()
+    lineage = resolve(text, statement.tree, access.table_in_sql)
+    wards = {source: book.ward(source.table) for source in lineage.references if source.table}
+    for ward in wards.values():
+        grounds.add(ward.grounds)
+    has_bodies = book.check_calls(text, lineage.resolved, grounds)
+    if book.confined and text.dialect.rows_are_values:
+        _check_types(statement, access)
+    rests_on_values = check_masks(lineage, values)
+
+    edits = rewrite(lineage, wards, risky=has_bodies)
+    if edits and text.dialect.columns_named_by_text and (aliases := list(keep_names(lineage, edits))):
+        edits += aliases
+        parts = None
+    binds = [index for index, lexeme in enumerate(text.lexemes) if lexeme.kind == "bind" and lexeme.text[1:] in values]
+    edits += [bind_edit(text, index, "statement") for index in binds]
+    slots = free_literals(text, statement.tree, parts) if parts else {}
+    lists_schema = book.confined and any(ward.table.system for ward in wards.values())
+    return Plan(
+        lineage=lineage,
+        template=splice(text, edits, slots),
+        slots=slots,
+        names=frozenset(grounds.names),
+        secured=tuple(sorted(grounds.secured)),
+        tables=frozenset([book.catalog.label(ward.table.key) for ward in wards.values()]),
+        fingerprint=text.explain + without_literals(text.lexemes, lineage.resolved),
+        own_limit=_own_limit(statement),
+        unscanned=frozenset(access.unscanned(lineage)),
+        explain=text.explain,
+        check_first=grounds.beyond_builtins or lists_schema,
+        lists_schema=lists_schema,
+        reusable=not rests_on_values,
+    )
+
+
+def _check_types(statement: Read, access: "Access") -> None:
+    """A table's name is a type too, and a cast to it would tell whether it exists and what columns it has."""
+    lexemes, types = statement.text.lexemes, access.book.catalog.types
+    named = {
+        statement.text.span_of(kind.expression if isinstance(kind, exp.Dot) else kind)[0]
+        for node in statement.tree.find_all(exp.DataType)
+        if isinstance(kind := node.args.get("kind"), exp.Identifier | exp.Dot)
+    }
+    labelled = {statement.text.index_of(node.args["alias"]) for node in statement.tree.find_all(exp.Alias)}
+    for index, lexeme in enumerate(lexemes):
+        types_a_string = at(lexemes, index + 1).kind == "string" and index + 1 in labelled
+        if lexeme.name.lstrip("_") in _NAME_TYPES or ((index in named or types_a_string) and lexeme.name not in types):
+            message = f"{lexeme.text[:80]} is not a type that your role can cast to."
+            raise Refusal(FUNCTION_NOT_ALLOWED, message, "Cast to a plain type such as text or numeric.", risk="medium")
+
+
+def _own_limit(statement: Read) -> int | str | None:
+    query = statement.tree
+    while isinstance(query, exp.Subquery) and not query.args.get("limit"):
+        query = query.this
+    limit = query.args.get("limit")
+    count = limit and (limit.args.get("expression") or limit.args.get("count"))
+    if (
+        isinstance(count, exp.Literal)
+        and count.name.isdigit()
+        and (index := statement.text.index_of(count)) is not None
+    ):
+        spelled = statement.text.lexemes[index].text
+        return int(spelled[:18]) if spelled.isdigit() else None
+    if isinstance(count, exp.Placeholder):
+        lexemes = statement.text.lexemes
+        after = [at(lexemes, index + 1) for index, lexeme in enumerate(lexemes) if lexeme.word == "limit"]
+        return after[-1].text[1:] if after else None
+    return None

@@ -1,0 +1,64 @@
+"""The names that one part of a statement can see."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from sqlward.sql.dialect import Dialect
+from sqlward.sql.lineage import Field, Source, blend
+
+
+@dataclass(slots=True)
+class Shape:
+    """The columns of a query."""
+
+    fields: list[Field]
+    rest: Field | None = None
+
+
+@dataclass(slots=True)
+class Scope:
+    dialect: Dialect
+    ctes: Mapping[str, Shape]
+    outer: "Scope | None" = None
+    sources: list[Source] = field(default_factory=list)
+    star: list[tuple[Source, Field]] = field(default_factory=list)  # with the columns of USING merged
+    aliases: Mapping[str, Field] = field(default_factory=dict)
+
+    def _outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def source(self, name: str) -> Source | None:
+        return next((source for scope in self._outwards() for source in scope.sources if source.name == name), None)
+
+    def qualified(self, qualifier: str, name: str) -> Field | None:
+        for scope in self._outwards():
+            for source in scope.sources:
+                if source.name == qualifier and (found := _named(source.fields, name) or source.rest):
+                    return found
+        return None
+
+    def own(self, name: str) -> Field | None:
+        if starred := [field for _, field in self.star if field.name == name]:
+            return starred[0] if len(starred) == 1 else blend(name, starred)
+        return next((found for source in self.sources if (found := _named(source.fields, name))), None)
+
+    def bare(self, name: str) -> Field | None:
+        unknowns: list[Field] = []
+        for scope in self._outwards():
+            if found := scope.own(name) or scope.aliases.get(name):
+                return blend(name, [found, *unknowns]) if unknowns else found
+            unknowns += [source.rest for source in scope.sources if source.rest]
+        if self.dialect.rows_are_values and (source := self.source(name)):
+            return whole_row(source)
+        return blend(name, unknowns) if unknowns else None
+
+
+def whole_row(source: Source) -> Field:
+    return blend(source.name, [*source.fields, *filter(None, [source.rest])])._replace(whole_row=True)
+
+
+def _named(fields: list[Field], name: str) -> Field | None:
+    return next((field for field in fields if field.name == name), None)
