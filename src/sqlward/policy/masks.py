@@ -88,4 +88,5 @@ def _refusal(field: Field) -> Refusal:
         )
     else:
         hint = "It can only be selected. Filter, join, group, order and compute by other columns."
+        hint += " If it holds no secret, an administrator can unmask it in the config."
     return Refusal(MASKED_COLUMN, f"{name} is masked, so this answer would be wrong.", hint, risk="medium")

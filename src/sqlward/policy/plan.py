@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from sqlward.catalog.model import TableKey
-from sqlward.errors import FUNCTION_NOT_ALLOWED, Refusal
 from sqlward.guard.statements import Read
+from sqlward.policy.casts import check_casts
 from sqlward.policy.masks import check_masks
 from sqlward.policy.repairs import keep_names
 from sqlward.policy.rewrite import rewrite
@@ -21,8 +21,6 @@ from sqlward.sql.template import Piece, Slot, bind_edit, splice
 
 if TYPE_CHECKING:
     from sqlward.policy.access import Access
-
-_NAME_TYPES = frozenset({"regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"})
 
 
 @dataclass(eq=False, slots=True)
@@ -53,7 +51,7 @@ def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] |
         grounds.add(ward.grounds)
     has_bodies = book.check_calls(text, lineage.resolved, grounds)
     if book.confined and text.dialect.rows_are_values:
-        _check_types(statement, access)
+        check_casts(statement, book.catalog.types)
     rests_on_values = check_masks(lineage, values)
 
     edits = rewrite(lineage, wards, risky=has_bodies)
@@ -79,22 +77,6 @@ def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] |
         lists_schema=lists_schema,
         reusable=not rests_on_values,
     )
-
-
-def _check_types(statement: Read, access: "Access") -> None:
-    """A table's name is a type too, and a cast to it would tell whether it exists and what columns it has."""
-    lexemes, types = statement.text.lexemes, access.book.catalog.types
-    named = {
-        statement.text.span_of(kind.expression if isinstance(kind, exp.Dot) else kind)[0]
-        for node in statement.tree.find_all(exp.DataType)
-        if isinstance(kind := node.args.get("kind"), exp.Identifier | exp.Dot)
-    }
-    labelled = {statement.text.index_of(node.args["alias"]) for node in statement.tree.find_all(exp.Alias)}
-    for index, lexeme in enumerate(lexemes):
-        types_a_string = at(lexemes, index + 1).kind == "string" and index + 1 in labelled
-        if lexeme.name.lstrip("_") in _NAME_TYPES or ((index in named or types_a_string) and lexeme.name not in types):
-            message = f"{lexeme.text[:80]} is not a type that your role can cast to."
-            raise Refusal(FUNCTION_NOT_ALLOWED, message, "Cast to a plain type such as text or numeric.", risk="medium")
 
 
 def _own_limit(statement: Read) -> int | str | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import NoReturn
 
 from sqlward.catalog.model import Catalog, Kind, Table, TableKey
@@ -120,6 +121,13 @@ class Rulebook:
             if is_secret and column.name not in ward.unmasked:
                 ward.masks.setdefault(column.name, "redact")
         self._mark_generated(ward)
+        if not ward.marked.isdisjoint(table.primary_key):  # a row's id may be its key under another name
+            ward.hidden.update(table.pseudo_columns)
+            ward.by_role.update(table.pseudo_columns)
+        if table.kind == "virtual table" and ward.marked:
+            # Its own search reads every column, so it is put behind a fence, without the columns that start one.
+            ward.table, ward.can_fail = replace(table, pseudo_columns=()), True
+            ward.conditions.append(["1 = 1"])
         return ward
 
     def _mark_generated(self, ward: Ward) -> None:

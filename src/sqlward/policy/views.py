@@ -116,8 +116,15 @@ def _inherit_marks(ward: Ward, column: str, output: Field, bases: Mapping[Source
 
 def _chooses_rows_by_marks(lineage: Lineage, bases: Mapping[Source, Ward]) -> bool:
     """Whether a column that the role masks or hides decides which rows the view has."""
-    deciding = [field for node, field in lineage.values.values() if _clause_of(node) in ("where", "having", "joins")]
-    return any(origin.column.name in bases[origin.source].by_role for field in deciding for origin in field.origins)
+    is_cut = lineage.tree.find(exp.Limit, exp.Offset, exp.Fetch) is not None
+    clauses = ("where", "having", "joins", *(["order"] if is_cut else []))
+    deciding = [field for node, field in lineage.values.values() if _clause_of(node) in clauses]
+    deciding += lineage.sorted if is_cut else []
+    equated = [field for query in lineage.queries for _, field in query.grouped]
+    equated += [field for pair in lineage.matched for field in pair]
+    origins = [origin for field in deciding for origin in field.origins]
+    origins += [origin for field in equated for origin in field.origins if origin.column.mask != "hash"]
+    return any(origin.column.name in bases[origin.source].by_role for origin in origins)
 
 
 def _clause_of(node: exp.Expr) -> str | None:

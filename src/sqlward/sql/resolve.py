@@ -6,13 +6,16 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqlward.catalog.model import Column, Kind, Table
+from sqlward.errors import STATEMENT_TOO_LARGE, Refusal
 from sqlward.sql.lineage import Field, Lineage, Origin, Query, Source, blend
 from sqlward.sql.parse import Text, too_deep, unreadable
 from sqlward.sql.scope import Scope, Shape, whole_row
 
 # Given the folded parts of a name, and whether it is called with arguments. None: it is a function, or like one.
 FindTable = Callable[[tuple[str, ...], bool], Table | None]
+Star = list[tuple[Source, Field]]  # what `*` stands for
 
+_MOST_FIELDS = 200_000  # stars over CTEs can double the columns at each step
 _QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 _OWN_CLAUSES = frozenset({"with_", "from_", "joins", "expressions", "order", "group", "distinct"})
 
@@ -35,6 +38,13 @@ class _Resolver:
         self.dialect = lineage.text.dialect
         self.find_table = find_table
         self.unfinished: set[int] = set()  # shapes of the CTEs being read
+        self.fields_left = _MOST_FIELDS
+
+    def spend(self, fields: int) -> None:
+        self.fields_left -= fields
+        if self.fields_left < 0:
+            hint = "Name the columns that you need, or split the statement."
+            raise Refusal(STATEMENT_TOO_LARGE, "The statement takes in too many columns.", hint, risk="medium")
 
     def name(self, node: exp.Expr) -> str:
         index = self.lineage.text.index_of(node)
@@ -110,10 +120,11 @@ class _Resolver:
     def select(self, node: exp.Select, outer: Scope) -> Shape:
         scope = Scope(self.dialect, outer.ctes, outer)
         conditions: list[exp.Expr] = []
+        star: Star = []
         if from_ := node.args.get("from_"):
-            scope.star = self.joined(self.from_item(from_.this, scope, conditions), node, scope, conditions)
+            star = self.joined(self.from_item(from_.this, scope, conditions), node, scope, conditions)
         query = Query(node, scope.sources, [], [], [])
-        rests = [rest for item in node.expressions for rest in self.project(item, query, scope)]
+        rests = [rest for item in node.expressions for rest in self.project(item, query, star, scope)]
         aliases = {field.name: field for field in query.outputs if field.name}
         if self.dialect.aliases_reach_where:
             scope.aliases = aliases
@@ -133,12 +144,12 @@ class _Resolver:
         self.lineage.queries.append(query)
         return Shape(query.outputs, blend(None, rests) if rests else None)
 
-    def project(self, item: exp.Expr, query: Query, scope: Scope) -> list[Field]:
+    def project(self, item: exp.Expr, query: Query, star: Star, scope: Scope) -> list[Field]:
         """Add one select item to the outputs, and return what stands for any columns that are not known."""
         if isinstance(item, exp.Star):
             if any(item.args.values()):
                 raise unreadable()
-            covered, sources = scope.star, scope.sources
+            covered, sources = star, scope.sources
         elif isinstance(item, exp.Column) and item.is_star and (source := scope.source(self.name(item.args["table"]))):
             covered, sources = _starred(source), [source]
             self.found(item.parts)
@@ -152,6 +163,7 @@ class _Resolver:
             return []
         query.stars.append((item, covered))
         query.outputs += [field for _, field in covered]
+        self.spend(len(covered))
         return [source.rest for source in sources if source.rest]
 
     def output(self, node: exp.Expr, outputs: list[Field]) -> Field | None:
@@ -174,11 +186,8 @@ class _Resolver:
 
     # FROM
 
-    def joined(
-        self, left: list[tuple[Source, Field]], node: exp.Expr, scope: Scope, conditions: list[exp.Expr]
-    ) -> list[tuple[Source, Field]]:
+    def joined(self, left: Star, node: exp.Expr, scope: Scope, conditions: list[exp.Expr]) -> Star:
         for join in node.args.get("joins") or ():
-            scope.star = left
             right = self.from_item(join.this, scope, conditions)
             conditions += filter(None, [join.args.get("on")])
             shared = {
@@ -186,15 +195,18 @@ class _Resolver:
             }
             if join.method == "NATURAL":
                 shared = {field.name for _, field in left if field.name} & {field.name for _, field in right}
-            others = {field.name: field for _, field in right if field.name in shared}
-            self.lineage.matched += [(field, others[field.name]) for _, field in left if field.name in others]
-            left = [(s, blend(f.name, [f, others[f.name]], plain=True) if f.name in others else f) for s, f in left]
-            if self.dialect.joined_columns_lead:
-                left.sort(key=lambda pair: pair[1].name not in shared)
+            if shared:
+                scope.merged |= shared
+                others = {field.name: field for _, field in right if field.name in shared}
+                self.lineage.matched += [(field, others[field.name]) for _, field in left if field.name in others]
+                left = [(s, blend(f.name, [f, others[f.name]], plain=True) if f.name in others else f) for s, f in left]
+                if self.dialect.joined_columns_lead:
+                    left.sort(key=lambda pair: pair[1].name not in shared)
+                self.spend(len(left))
             left += [pair for pair in right if pair[1].name not in shared]
         return left
 
-    def from_item(self, node: exp.Expr, scope: Scope, conditions: list[exp.Expr]) -> list[tuple[Source, Field]]:
+    def from_item(self, node: exp.Expr, scope: Scope, conditions: list[exp.Expr]) -> Star:
         alias = node.args.get("alias")
         inner = node.this if isinstance(node, exp.Lateral) else node
         if isinstance(inner, exp.Subquery) and _is_from_list(inner.this):
@@ -203,7 +215,7 @@ class _Resolver:
                 return self.joined(star, node, scope, conditions)
             source = Source(None, node, [field for _, field in star])
         elif isinstance(inner, _QUERIES):
-            beside = scope if inner is not node else replace(scope, sources=[], star=[])
+            beside = scope if inner is not node else replace(scope, sources=[], merged=set())
             shape = self.query(inner, beside)
             source = Source(None, node, shape.fields, rest=shape.rest)
         else:
@@ -214,6 +226,7 @@ class _Resolver:
         source.fields = self.renamed(source.fields, node, source.rest)
         conditions += filter(None, [node.args.get("sample")])
         scope.sources.append(source)
+        self.spend(len(source.fields) + len(scope.sources))
         return self.joined(_starred(source), node, scope, conditions)
 
     def named(self, node: exp.Expr, scope: Scope) -> Source:
@@ -301,7 +314,7 @@ def _is_from_list(node: exp.Expr) -> bool:
     return not isinstance(node, _QUERIES) or bool(node.args.get("alias"))
 
 
-def _starred(source: Source) -> list[tuple[Source, Field]]:
+def _starred(source: Source) -> Star:
     count = len(source.table.columns) if source.table else None
     return [(source, field) for field in source.fields[:count]]
 

@@ -21,7 +21,7 @@ class Scope:
     ctes: Mapping[str, Shape]
     outer: "Scope | None" = None
     sources: list[Source] = field(default_factory=list)
-    star: list[tuple[Source, Field]] = field(default_factory=list)  # with the columns of USING merged
+    merged: set[str] = field(default_factory=set)  # the columns of USING
     aliases: Mapping[str, Field] = field(default_factory=dict)
 
     def _outwards(self) -> Iterator["Scope"]:
@@ -36,14 +36,16 @@ class Scope:
     def qualified(self, qualifier: str, name: str) -> Field | None:
         for scope in self._outwards():
             for source in scope.sources:
-                if source.name == qualifier and (found := _named(source.fields, name) or source.rest):
+                if source.name == qualifier and (found := source.called(name) or source.rest):
                     return found
         return None
 
     def own(self, name: str) -> Field | None:
-        if starred := [field for _, field in self.star if field.name == name]:
-            return starred[0] if len(starred) == 1 else blend(name, starred)
-        return next((found for source in self.sources if (found := _named(source.fields, name))), None)
+        # A join in parentheses with an alias is a second source of the same fields.
+        found = list({id(field): field for source in self.sources if (field := source.called(name))}.values())
+        if len(found) > 1:  # merged by USING, or ambiguous
+            return blend(name, found, plain=name in self.merged)
+        return found[0] if found else None
 
     def bare(self, name: str) -> Field | None:
         unknowns: list[Field] = []
@@ -58,7 +60,3 @@ class Scope:
 
 def whole_row(source: Source) -> Field:
     return blend(source.name, [*source.fields, *filter(None, [source.rest])])._replace(whole_row=True)
-
-
-def _named(fields: list[Field], name: str) -> Field | None:
-    return next((field for field in fields if field.name == name), None)

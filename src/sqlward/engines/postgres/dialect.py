@@ -27,7 +27,7 @@ _HARMLESS = r"""
   | pg_(total_relation|relation|table|indexes|database|tablespace)_size | pg_lock_status | pg_blocking_pids
   | pg_is_in_recovery | pg_is_wal_replay_paused | pg_current_wal_(flush_|insert_)?lsn | pg_last_wal_(receive|replay)_lsn
   | pg_last_xact_replay_timestamp | pg_partition_(tree|ancestors) | pg_stat_get_\w+ | pg_collation_actual_version
-  | pg_stat_statements(_info)? | pg_buffercache_pages
+  | pg_stat_statements(_info)? | pg_buffercache_pages | pg_sequence_last_value
 """
 _INSPECTING = r"""
     _?pg_(?!typeof$|size_pretty$|size_bytes$|column_size$|backend_pid$)\w+ | has_\w+_privilege | to_reg\w+
