@@ -1,7 +1,6 @@
 """Fixtures for every test. A server starts when a test first needs it."""
 
 import functools
-import importlib
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -9,7 +8,27 @@ import pytest
 
 from tests.support import samples
 from tests.support.needs import missing
-from tests.support.servers import ENGINES
+from tests.support.servers import ENGINES, FEATURES, LARGE_ENGINES, server_class
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*features): run only on the engines that have these features")
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not _applies(item)])
+    items[:] = filter(_applies, items)
+
+
+def _applies(item):
+    """Not on an engine that lacks what the test needs, nor on a large one that nobody asked for."""
+    needs = {feature for marker in item.iter_markers("needs") for feature in marker.args}
+    if unknown := needs - FEATURES:
+        raise pytest.UsageError(f"{item.nodeid} needs {sorted(unknown)}; the features are {sorted(FEATURES)}")
+    if LARGE_ENGINES.difference(ENGINES).intersection(getattr(item, "fixturenames", ())):
+        return False
+    engine = item.callspec.params.get("each_server") if hasattr(item, "callspec") else None
+    return not (needs and engine) or needs <= server_class(engine).features
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +56,7 @@ def server_for():
 
         @functools.cache
         def start(engine):
-            return stack.enter_context(closing(importlib.import_module(f"tests.support.servers.{engine}").Server()))
+            return stack.enter_context(closing(server_class(engine)()))
 
         yield start
 

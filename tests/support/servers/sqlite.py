@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.support.servers import TestDatabase, TestServer
+from tests.support.servers import FEATURES, TestDatabase, TestServer
 
 
 class SqliteDatabase(TestDatabase):
@@ -21,6 +21,9 @@ class SqliteDatabase(TestDatabase):
 
 
 class Server(TestServer):
+    features = FEATURES - {"comments", "schemas"}
+    sqlglot = "sqlite"
+
     def __init__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="sqlward-test-")
         self._numbers = itertools.count(1)
