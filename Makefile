@@ -4,7 +4,7 @@ READY := .venv/.synced
 # A uv on the PATH is used if it runs; otherwise one is fetched into the checkout.
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 
-.PHONY: help setup demo test lint format docs
+.PHONY: help setup demo test lint format docs bench
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
@@ -27,8 +27,12 @@ format: $(READY) ## fix what ruff can
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-docs: $(READY) ## write the settings reference from the config models
+docs: $(READY) ## write the references of settings and errors from the source
+	$(BIN)/python scripts/error_reference.py
 	$(BIN)/python scripts/settings_reference.py
+
+bench: $(READY) ## install four peers and race them on one PostgreSQL
+	$(BIN)/python -m benchmarks.race $(ARGS)
 
 $(READY): pyproject.toml | $(filter .tools/%,$(UV))
 	$(UV) sync --all-extras

@@ -1,26 +1,19 @@
-import ast
 import re
 from pathlib import Path
 
-import sqlward
+from scripts import error_reference
 from sqlward.tools.builtin import BUILT_IN
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def declared_codes():
-    """Read from the source, so that a module whose extra is not installed counts too."""
-    for path in Path(sqlward.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Code", "errors.Code"):
-                yield tuple(map(ast.literal_eval, node.args))
+def test_the_error_page_is_up_to_date():
+    assert error_reference.PAGE.read_text("utf-8") == error_reference.page(), "run `make docs`"
 
 
-def test_the_error_page_lists_every_code_as_it_is_declared():
-    rows = [f"| `{name}` | {status} | {meaning} |" for name, status, meaning in declared_codes()]
-    assert sorted(re.findall(r"^\| `\w+` \| \d{3} \|.*", (DOCS / "errors.md").read_text(), re.MULTILINE)) == sorted(
-        rows
-    )
+def test_no_code_is_declared_twice():
+    names = [name for name, _, _ in error_reference.declared_codes()]
+    assert sorted(names) == sorted(set(names))
 
 
 def test_the_manual_names_every_tool_and_parameter():

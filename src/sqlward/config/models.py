@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretSt
 from sqlward.config.audit import AuditConfig
 from sqlward.config.http import HttpConfig, JwtConfig
 from sqlward.config.section import BadSetting, Scalar, Section, nearest
+from sqlward.config.writes import WritesConfig
 
 MaskKind = Literal["redact", "partial", "hash"]
 
@@ -67,6 +68,10 @@ class RoleConfig(Section):
     """Whether the role may send SQL of its own."""
     tools: list[str] | None = None
     """Names or patterns of the tools that the role gets. Default: all."""
+    write: list[Text] = []
+    """Names or patterns of the tables that the role may change. Default: none."""
+    confirm_writes: bool = True
+    """Whether a person must confirm each change."""
 
 
 class DatabaseConfig(Section):
@@ -74,6 +79,8 @@ class DatabaseConfig(Section):
     """A connection URL, or the path of a file."""
     password: SecretStr | None = None
     """The login's password, as it is, with no URL escapes. Default: the variable `SQLWARD_<NAME>_PASSWORD`."""
+    replica_url: Secret | None = None
+    """A read replica, which then answers every read. Changes and their previews go to `url`."""
     description: str | None = None
     """What the database holds, for the assistant."""
     pool_size: PositiveInt = 4
@@ -88,6 +95,8 @@ class DatabaseConfig(Section):
     """Each `table.column` whose text is never scanned for card numbers, national ids and keys."""
     allow_functions: list[str] = []
     """User-defined functions that may run although sqlward cannot check their bodies."""
+    writes: WritesConfig = Field(default_factory=WritesConfig)
+    """Bounds for the roles that may change data."""
     roles: dict[str, RoleConfig] = {}
     """What each role sees. A role that is not named here cannot see this database."""
 

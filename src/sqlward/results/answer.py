@@ -19,3 +19,4 @@ class Answer:
     notes: list[Note] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)  # shown in the envelope alone
     image: Image | None = None
+    meta: dict[str, Any] = field(default_factory=dict)  # MCP's `_meta`: for the client, never for the model

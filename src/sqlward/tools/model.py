@@ -1,20 +1,24 @@
 """What a tool is, and what it is given."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
-from sqlward.config.models import RoleConfig
+from sqlward.config.models import Config, RoleConfig
 from sqlward.policy.callers import Caller
 from sqlward.results.answer import Answer
 from sqlward.results.model import Rows
 from sqlward.road import Database, Trace
 from sqlward.stages import Statement
+from sqlward.tools.confirm import Confirm as Confirm
 from sqlward.tools.params import Param
+from sqlward.tools.resources import Resource
+
+if TYPE_CHECKING:
+    from sqlward.state.store import Store
+    from sqlward.tools.deployment import Deployment
 
 Category = Literal["query", "schema", "analytics", "utility", "administrative"]
-Confirm = Callable[[str], Awaitable[bool]]
-"""Puts a question to the person behind the client, and gives their yes or no."""
 
 
 @dataclass(slots=True)
@@ -23,9 +27,18 @@ class Call:
 
     caller: Caller
     trace: Trace
+    deployment: "Deployment" = field(kw_only=True, default=None)  # type: ignore[assignment]
     wants_json: bool = False
     confirm: Confirm | None = None  # None where the front end cannot ask
     target: Database | None = None
+
+    @property
+    def config(self) -> Config:
+        return self.deployment.config
+
+    @property
+    def store(self) -> "Store":
+        return self.deployment.store
 
     @property
     def database(self) -> Database:
@@ -60,6 +73,8 @@ class Tool:
     read_only: bool = True
     destructive: bool = False
     idempotent: bool = True
+    meta: Mapping[str, Any] | None = None  # MCP's `_meta` in the tool list
+    resources: tuple[Resource, ...] = ()  # open to whoever has the tool, on the same databases
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +88,4 @@ class ToolSpec:
     read_only: bool
     destructive: bool
     idempotent: bool
+    meta: Mapping[str, Any] | None = None
