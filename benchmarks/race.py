@@ -1,8 +1,8 @@
 """sqlward beside four peers on one PostgreSQL, with default settings: `make bench`.
 
-`orders` has a million rows of seven mixed columns. Each server is asked by the same bare JSON-RPC client, in turns of 25
-calls, with a new literal on every call; times are medians. Every answer is checked for its number of rows and for the
-value that its first and last row must hold. Name some of the parts (stdio, rules, http, text, start) to run those alone.
+`orders` has a million rows of seven mixed columns. Each server is asked by the same bare JSON-RPC client, in turns of
+25 calls, with a new literal on every call; times are medians. Every answer is checked for its number of rows and for
+the values of its first and last row. Name some of the parts (stdio, rules, http, text, start) to run those alone.
 """
 
 import hashlib

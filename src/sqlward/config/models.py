@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from sqlward.config.audit import AuditConfig
+from sqlward.config.glossary import Term
 from sqlward.config.http import HttpConfig, JwtConfig
 from sqlward.config.section import BadSetting, Scalar, Section, nearest
 from sqlward.config.writes import WritesConfig
@@ -83,6 +84,8 @@ class DatabaseConfig(Section):
     """A read replica, which then answers every read. Changes and their previews go to `url`."""
     description: str | None = None
     """What the database holds, for the assistant."""
+    glossary: dict[str, Term] = {}
+    """For each table or `table.column`, a description and synonyms, for schema answers, search and hints."""
     pool_size: PositiveInt = 4
     """The most connections open at once."""
     time_zone: str | None = None
