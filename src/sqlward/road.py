@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 from sqlward.accesses import Accesses
+from sqlward.config.health import Safeguards
 from sqlward.config.models import DatabaseConfig, Limits, RoleConfig
 from sqlward.engines.base import Engine, StaleCatalog
 from sqlward.errors import (
@@ -44,6 +45,12 @@ class Trace:
     tables: set[str] = field(default_factory=set)
     rows: int = 0
     prepared: Prepared | None = None  # the latest statement, if it was approved
+    aside: bool = False
+    target: str | None = None
+    safeguards: Safeguards | None = None
+
+    def aim(self, target: str | None, safeguards: Safeguards | None = None) -> None:
+        self.target, self.safeguards = target, safeguards
 
 
 class Database:

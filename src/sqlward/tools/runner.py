@@ -3,9 +3,9 @@
 import logging
 import time
 import traceback
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlward.errors import INTERNAL_ERROR, INVALID_ARGUMENT, Refusal
 from sqlward.health.audit import AUDIT_UNAVAILABLE, Entry
@@ -25,6 +25,8 @@ _EXPORT_PARAMS = {"sql": SQL, "limit": Param("limit", "integer", minimum=1)}
 
 log = logging.getLogger("sqlward")
 
+T = TypeVar("T")
+
 
 class Run:
     """One call from start to end. It stays with the deployment under which it began, whatever is reloaded."""
@@ -34,7 +36,7 @@ class Run:
     def __init__(self, deployment: Deployment, limiter: RateLimiter, caller: Caller) -> None:
         self._deployment = deployment
         self._limiter = limiter
-        self._call = Call(caller, Trace())
+        self._call = Call(caller, Trace(), deployment=deployment)
         self._usage: Usage | None = None
         self._started = time.perf_counter()
 
@@ -66,6 +68,20 @@ class Run:
             self._end(label, category, reply.refusal if reply else None, finished=reply is not None)
         reply.calls_remaining = self._limiter.remaining(call.caller)
         return reply
+
+    async def perform(self, label: str, category: str, work: Callable[[Call], Awaitable[T]]) -> T:
+        """Work that is no tool's, such as reading a resource. A refusal is raised."""
+        refusal, finished = None, False
+        try:
+            self._begin()
+            result = await work(self._call)
+            finished = True
+            return result
+        except Exception as error:
+            refusal, finished = _as_refusal(error), True
+            raise refusal from None
+        finally:
+            self._end(label, category, refusal, finished)
 
     async def export(self, sql: str, database: str | None, limit: int | None) -> AsyncGenerator[Rows]:
         """A whole result, for whoever has `execute_sql` on that database."""
