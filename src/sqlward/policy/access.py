@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.models import RoleConfig
-from sqlward.errors import UNKNOWN_TABLE, Refusal
+from sqlward.errors import Refusal
 from sqlward.guard.statements import check_read
 from sqlward.policy.callers import Caller
 from sqlward.policy.names import Names
@@ -95,12 +95,9 @@ class Access:
         return ward.seen()
 
     def _unknown_table(self, name: str) -> Refusal:
-        from rapidfuzz import fuzz, process
+        from sqlward.catalog.nearest import unknown_table
 
-        labels = [self.book.catalog.label(key) for key in self.visible.tables]
-        near = process.extract(name[:200], labels, scorer=fuzz.WRatio, processor=str.lower, limit=3, score_cutoff=70)
-        hint = f"Nearest: {', '.join(match[0] for match in near)}." if near else "get_table_schema lists the tables."
-        return Refusal(UNKNOWN_TABLE, f"There is no table {name[:200]}.", hint, details={"name": name[:200]})
+        return unknown_table(name, self.visible, self.book.dialect)
 
     def unscanned(self, lineage: Lineage) -> Iterator[int]:
         """The outputs that are keys, reference numbers, masks, or columns that the config keeps as they are."""
@@ -133,7 +130,7 @@ class Access:
         literals = parts[1::2]
         owners = Owners(statement.values, caller.attributes, self._hash_key)
         sql, values = render(plan.template, literals, owners, self.book.dialect)
-        session = self._session(caller, plan) if self.book.uses_row_security else None
+        session = self._session(caller, plan) if self.book.uses_row_security or caller.extra_settings else None
         return Prepared(self, plan, literals, statement, Approved(sql, values, self.book.catalog, plan.names, session))
 
     def _session(self, caller: Caller, plan: Plan) -> Session:
@@ -142,4 +139,5 @@ class Access:
             return str(attribute_values(name, caller.attributes.get(name), False)[0]) if value[:1] == ":" else value
 
         settings = tuple((name, filled(value)) for name, value in self._role.settings.items())
-        return Session(settings, filled(self._role.db_role) if self._role.db_role else None, plan.secured)
+        db_role = filled(self._role.db_role) if self._role.db_role else None
+        return Session((*caller.extra_settings, *settings), db_role, plan.secured, self.book.uses_row_security)

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from sqlward.catalog.model import Catalog, Kind, Table, TableKey
 from sqlward.config.models import DatabaseConfig, MaskKind, RoleConfig
+from sqlward.config.writes import JOURNAL_TABLE
 from sqlward.errors import UNKNOWN_TABLE, Refusal
 from sqlward.guard.functions import FunctionGuard, unchecked
 from sqlward.guard.statements import Read
@@ -44,6 +45,7 @@ class Rulebook:
         self.database = database
         self.uses_row_security = bool(role.settings or role.db_role)
         self._allowed = None if role.tables is None else {t.key for name in role.tables for t in names.granted_by(name)}
+        self._writable = {table.key for name in role.write for table in names.granted_by(name)}
         self._rules: dict[TableKey, list[str]] = defaultdict(list)
         self._marks: dict[TableKey, list[tuple[str, MaskKind | None]]] = defaultdict(list)
         self._unmasked = {column for pattern in database.unmask for column in names.columns(pattern)}
@@ -64,7 +66,10 @@ class Rulebook:
                 self.ward(table)
 
     def allows(self, table: Table) -> bool:
-        return self._allowed is None or table.system or table.key in self._allowed
+        return (self._allowed is None or table.system or table.key in self._allowed) and not is_journal(table)
+
+    def writes(self, table: Table) -> bool:
+        return table.key in self._writable and self.allows(table)
 
     def is_ruled(self, table: Table) -> bool:
         return table.key in self._rules or table.key in self._marks
@@ -112,6 +117,9 @@ class Rulebook:
         ward = self.own_ward(table)
         if table.system:
             ward_system_table(ward, self)
+            return ward
+        if is_journal(table):
+            ward.refusal = Refusal(UNKNOWN_TABLE, f"There is no table {table.name}.", "Query the data itself instead.")
             return ward
         inherit_from_family(ward, self)
         if table.definition:
@@ -178,6 +186,10 @@ class Rulebook:
                 if ward.refusal or ward.limits_rows or shows_marks or not (in_view or self.allows(ward.table)):
                     raise unchecked(name)
         return bool(calls.judged)
+
+
+def is_journal(table: Table) -> bool:
+    return table.name.lower() == JOURNAL_TABLE
 
 
 def _missing(setting: str, form: str, pattern: str) -> NoReturn:

@@ -6,12 +6,12 @@ from sqlward.policy.rulebook import Rulebook
 
 
 def unmatched_names(book: Rulebook, role: RoleConfig) -> None:
-    for name in role.tables or ():
+    for setting, name in [*[("tables", name) for name in role.tables or ()], *[("write", name) for name in role.write]]:
         if "*" not in name and "?" not in name and not any(book.names.granted_by(name)):
             problem = (
                 "several schemas have one: add the schema" if book.names.matching(name) else "there is no such table"
             )
-            raise Misfit(f"`tables` names {name}, and {problem}.")
+            raise Misfit(f"`{setting}` names {name}, and {problem}.")
     for setting in ("unmask", "keep_text"):
         for name in getattr(book.database, setting):
             if not book.names.columns(name):
