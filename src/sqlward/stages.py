@@ -22,6 +22,7 @@ class Session(NamedTuple):
     settings: tuple[tuple[str, str], ...]
     db_role: str | None
     secured: tuple[TableKey, ...]  # tables on which row security must turn out to be in force
+    enforced: bool = True  # False where only a tool asks for the settings, and no role relies on them
 
 
 @dataclass(slots=True)

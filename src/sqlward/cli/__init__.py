@@ -20,6 +20,7 @@ COMMANDS = {
     "export": "Stream a whole result to CSV or JSON Lines.",
     "init": "Draft a config for a database, with likely sensitive columns marked.",
     "check": "Try a config against its databases, and audit the deployment.",
+    "schema": "Print the JSON Schema of packs or of the config, for an editor.",
 }
 
 _REFUSED, _BAD_USAGE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141

@@ -7,8 +7,11 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretSt
 
 from sqlward.config.audit import AuditConfig
 from sqlward.config.glossary import Term
+from sqlward.config.health import HealthConfig
 from sqlward.config.http import HttpConfig, JwtConfig
+from sqlward.config.packs import PackSource, ToolNames
 from sqlward.config.section import BadSetting, Scalar, Section, nearest
+from sqlward.config.targets import SessionsConfig, TargetConfig
 from sqlward.config.writes import WritesConfig
 
 MaskKind = Literal["redact", "partial", "hash"]
@@ -35,6 +38,8 @@ class Limits(Section):
     """The most characters that a call can get."""
     timeout_seconds: PositiveFloat = 30
     """Time for one statement."""
+    scan_rows: PositiveInt | None = None
+    """The most rows that a plan may read without an index. Default: 10,000,000, but none on DuckDB and Trino."""
     statement_characters: PositiveInt = 100_000
     """Length of one statement."""
     export_rows: PositiveInt = 10_000_000
@@ -65,6 +70,8 @@ class RoleConfig(Section):
     """Database settings for each of the role's transactions: a fixed value, or `:name` for an attribute."""
     db_role: Text | None = None
     """The database role to act as in each transaction: a fixed name, or `:name` for an attribute."""
+    scan_rows: PositiveInt | None = None
+    """The cost gate's limit for this role. Default: the database's `limits.scan_rows`."""
     sql: bool = True
     """Whether the role may send SQL of its own."""
     tools: list[str] | None = None
@@ -100,6 +107,10 @@ class DatabaseConfig(Section):
     """User-defined functions that may run although sqlward cannot check their bodies."""
     writes: WritesConfig = Field(default_factory=WritesConfig)
     """Bounds for the roles that may change data."""
+    targets: dict[str, TargetConfig] = {}
+    """Tables as structured search offers them: their fields, measures and required filters."""
+    packs: list[PackSource] = []
+    """Packs of tools for this database: `retail`, `tickets`, or the path of a YAML or Python file."""
     roles: dict[str, RoleConfig] = {}
     """What each role sees. A role that is not named here cannot see this database."""
 
@@ -128,12 +139,22 @@ class Config(Section):
     """Who may call. Once there is one, there is no anonymous access."""
     limits: Limits = Field(default_factory=Limits)
     """Bounds for every database."""
+    packs: list[PackSource] = []
+    """Packs of tools for every database: `retail`, `tickets`, or the path of a YAML or Python file."""
+    tools: ToolNames | None = None
+    """Names or patterns of the tools to serve. `minimal` is the fewest built-in ones, and the packs'. Default: all."""
     hash_key: Secret | None = None
     """The key of `hash` masks. Default: a random key, kept in the state folder."""
     state_dir: Path | None = None
     """Where sqlward keeps its own files. Default: the user's state folder."""
+    state: Secret | None = None
+    """A `redis://` URL, for servers that share their sessions and limits. Default: a file in the state folder."""
+    sessions: SessionsConfig = Field(default_factory=SessionsConfig)
+    """The sessions of structured search."""
     audit: AuditConfig = Field(default_factory=AuditConfig)
     """The audit log."""
+    health: HealthConfig = Field(default_factory=HealthConfig)
+    """Breakers, the queue and alerts."""
     http: HttpConfig = Field(default_factory=HttpConfig)
     """Serving over HTTP."""
     jwt: JwtConfig | None = None

@@ -10,6 +10,8 @@ from sqlward.sql.lexer import at, syntax_error
 from sqlward.sql.parse import Text, parse
 
 _READ_HINT = "Only reads are allowed here: send a SELECT, or EXPLAIN of one."
+_CHANGES = (exp.DML, exp.Create, exp.Drop, exp.Alter)
+_OTHERS = (exp.Command, exp.Set, exp.Pragma)
 _OPENERS = frozenset({"select", "with", "values", "("})
 _WRITES: dict[str, Risk] = {
     **dict.fromkeys(["insert", "update", "delete", "merge", "replace", "create", "comment", "refresh"], "high"),
@@ -36,10 +38,10 @@ def check_read(text: Text, binds: Collection[str] | None = ()) -> Read:
     """`binds` are the names that have values; None allows any parameter, as in a function's body."""
     _check_words(text, binds)
     tree = parse(text, binds or ())
-    for node in tree.walk():
-        if isinstance(node, exp.DML | exp.Create | exp.Drop | exp.Alter):
+    for node in tree.find_all(*_CHANGES, *_OTHERS, exp.Lock, exp.Placeholder):
+        if isinstance(node, _CHANGES):
             raise _write(node.key)
-        if isinstance(node, exp.Command | exp.Set | exp.Pragma):
+        if isinstance(node, _OTHERS):
             raise _not_a_read("The statement holds a command.", "high")
         if isinstance(node, exp.Lock):
             raise Refusal(STATEMENT_NOT_ALLOWED, "The statement locks rows.", "Drop its FOR clause.", risk="medium")

@@ -31,7 +31,8 @@ def largest(low: int, high: int, fits: Callable[[int], bool]) -> int:
 
 def too_large(characters: int) -> Refusal:
     message = f"The answer does not fit in {characters:,} characters."
-    return Refusal(RESULT_TOO_LARGE, message, "Ask for less, or have `limits.characters` raised.")
+    hint = "Ask for less, or have `limits.characters` raised."
+    return Refusal(RESULT_TOO_LARGE, message, hint, details={"suggestion": "add_more_filters"})
 
 
 def render(result: Rows, window: Window, form: Form, pages: bool) -> str:
@@ -117,7 +118,9 @@ class _Fitter:
         metadata, advice = result.metadata, []
         if result.truncated or count < len(result.rows):
             rest = "Narrow the request for the rest."
-            if self.pages:
+            if cursor := metadata.get("next_cursor"):
+                rest = f"Continue with cursor={cursor}, filter, or aggregate."
+            elif self.pages:
                 metadata = {**metadata, "next_offset": self.window.offset + count}
                 rest = f"Continue with offset={self.window.offset + count}, raise limit, or aggregate."
             advice.append(f"{count} row{'' if count == 1 else 's'} shown; there are more. {rest}")

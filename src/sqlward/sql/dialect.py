@@ -83,6 +83,10 @@ class Dialect:
     system_rules: Mapping[str, str] = field(default_factory=dict)  # row rules for every caller
     listings: Mapping[str, Listing] = field(default_factory=dict)
 
+    # Cost
+    made_to_scan: bool = False  # whole tables are read as a matter of course, and no index is advised
+    create_index: str = "CREATE INDEX {name} ON {table} ({columns})"  # `table` has its schema only where it needs it
+
     # Rules
     masks: Mapping[MaskKind, str]  # formatted with {value} and {key}
     fence: str  # ends a subquery so that no outer condition moves into it

@@ -6,8 +6,8 @@ safety therefore reads these lexemes, and the parser is held to them.
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from sqlward.errors import SYNTAX_ERROR, Refusal
 from sqlward.sql.dialect import Dialect, Lexicon
@@ -16,7 +16,8 @@ _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
-class Lexeme(NamedTuple):
+@dataclass(slots=True)
+class Lexeme:
     kind: str  # word, quoted, string, number, bind, parameter or symbol
     start: int
     end: int

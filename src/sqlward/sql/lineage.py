@@ -9,6 +9,8 @@ from sqlglot import exp
 from sqlward.catalog.model import Column, Table
 from sqlward.sql.parse import Text
 
+_WRAPPERS = (exp.Paren, exp.Alias)
+
 
 @dataclass(eq=False, slots=True)
 class Source:
@@ -27,7 +29,7 @@ class Source:
         return self._by_name.get(name)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Origin:
     """A column of one reference to a table."""
 
@@ -87,7 +89,7 @@ class Lineage:
     resolved: set[int] = field(default_factory=set)  # where each name that was found starts
 
     def field_of(self, node: exp.Expr) -> Field | None:
-        while id(node) not in self.values and isinstance(node, exp.Paren | exp.Alias):
+        while id(node) not in self.values and isinstance(node, _WRAPPERS):
             node = node.this
         found = self.values.get(id(node))
         return found[1] if found else None

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
@@ -108,8 +108,13 @@ def parse(text: Text, binds: Collection[str] = ()) -> exp.Expr:
         raise unreadable() from None
 
 
+@cache
+def _grammar(name: str) -> Grammar:
+    return Grammar.get_or_raise(name)
+
+
 def _parse(text: Text, binds: Collection[str], plain_operators: bool) -> exp.Expr:
-    grammar = Grammar.get_or_raise(text.dialect.sqlglot)
+    grammar = _grammar(text.dialect.sqlglot)
     source = _tamed(text, binds, grammar.tokenizer_class.KEYWORDS)
     if plain_operators:
         source = _RARE_OPERATOR.sub(
@@ -137,7 +142,7 @@ def _tamed(text: Text, binds: Collection[str], keywords: Collection[str]) -> str
         kind, piece = lexeme.kind, lexeme.text
         if kind == "word" and not piece.isascii() and len(piece.split()) + (piece != piece.strip()) != 1:
             raise syntax_error("There is a no-break or other unusual space", text.sql, lexeme.start)
-        if kind == "number" and at(lexemes, index + 1)[:2] == ("word", lexeme.end):
+        if kind == "number" and (after := at(lexemes, index + 1)).kind == "word" and after.start == lexeme.end:
             raise syntax_error("A number runs into a word", text.sql, lexeme.start)
         if kind == "number" and not piece.replace(".", "", 1).isdigit():
             piece = "1" * len(piece)

@@ -41,6 +41,8 @@ class Scope:
         return None
 
     def own(self, name: str) -> Field | None:
+        if len(self.sources) == 1:
+            return self.sources[0].called(name)
         # A join in parentheses with an alias is a second source of the same fields.
         found = list({id(field): field for source in self.sources if (field := source.called(name))}.values())
         if len(found) > 1:  # merged by USING, or ambiguous

@@ -19,6 +19,7 @@ _LITERAL = re.compile(
     r"('[^'\\\x00\ud800-\udfff]*+(?:''[^'\\\x00\ud800-\udfff]*+)*+'|[0-9](?<![\w$.][0-9])[0-9]*+(?:\.[0-9]++)?)"
 )
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In, exp.Like, exp.ILike)
+_ARITHMETIC = (exp.Neg, exp.Add, exp.Sub, exp.Paren)
 _PLAIN_TYPES = {*exp.DataType.TEMPORAL_TYPES, *exp.DataType.NUMERIC_TYPES, *exp.DataType.TEXT_TYPES, exp.DType.UUID}
 _CAPACITY = 4_000_000  # characters of SQL; a tree takes some hundred bytes for each
 _ENTRY_COST = 2_000
@@ -38,10 +39,10 @@ def free_literals(text: Text, tree: exp.Expr, parts: Sequence[str]) -> dict[int,
     operands = set()
     for literal in tree.find_all(exp.Literal):
         node: exp.Expr = literal
-        while isinstance(node.parent, exp.Neg | exp.Add | exp.Sub | exp.Paren) or is_plain_cast(node.parent):
+        while isinstance(node.parent, _ARITHMETIC) or is_plain_cast(node.parent):
             node = node.parent or node
         if isinstance(node.parent, _COMPARISONS) and (index := text.index_of(literal)) is not None:
-            operands.add(text.lexemes[index][1:3])
+            operands.add((text.lexemes[index].start, text.lexemes[index].end))
     free, position = {}, 0
     for number, part in enumerate(parts):
         if number % 2 and (position, position + len(part)) in operands:

@@ -29,6 +29,7 @@ class Param:
     items: "Param | None" = None  # of an array; default: strings
     fields: tuple["Param", ...] = ()  # of an object; default: any
     read: Callable[[Any], Any] | None = None  # replaces the type's own reading; a ValueError's text is shown
+    listed: bool = True  # False: accepted, but left out of the schema
 
     def schema(self) -> dict[str, Any]:
         """Flat, as every client accepts it: one type, and no unions or references."""
@@ -86,7 +87,7 @@ _BOUND_KEYWORDS = {"string": ("minLength", "maxLength"), "array": ("minItems", "
 
 
 def object_schema(params: Sequence[Param]) -> dict[str, Any]:
-    schema: dict[str, Any] = {"type": "object", "properties": {param.name: param.schema() for param in params}}
+    schema: dict[str, Any] = {"type": "object", "properties": {p.name: p.schema() for p in params if p.listed}}
     if required := [param.name for param in params if param.required]:
         schema["required"] = required
     return schema
