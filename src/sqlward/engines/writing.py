@@ -13,9 +13,11 @@ from sqlward.stages import Approved
 Operation = Literal["insert", "update", "delete"]
 Constraint = Literal["unique", "foreign key", "not null", "check", "value"]
 
+MOST_BYTES = 16 * 1024 * 1024  # of the rows that one `run` gives; more is refused as too large
+
 
 class Step(NamedTuple):
-    """One statement of a write transaction, with the engine's own placeholders.
+    """One statement of a write transaction, with the engine's own placeholders, each used once and in order.
 
     - `caller`: run as a read of this caller's would be.
     - `exact`: it reads or restores images, which must not depend on a time zone or any like setting.
@@ -84,7 +86,7 @@ class WriteTraits:
 
 
 class WriteTransaction(ABC):
-    """Each statement sees all that was committed before it. Savepoints are sent as steps."""
+    """Each statement sees all that was committed before it. Savepoints and the journal's DDL come as steps."""
 
     @abstractmethod
     async def run(self, steps: Sequence[Step]) -> list[Outcome]:
@@ -106,7 +108,7 @@ class Writable(ABC):
 
     @abstractmethod
     def transaction(self, basis: Approved | None, timeout: float) -> AbstractAsyncContextManager[WriteTransaction]:
-        """Rolled back unless committed, with foreign keys enforced and values never cut to fit.
+        """Rolled back unless committed, with constraints checked as early as can be and values never cut to fit.
 
         `basis` is a read of the table to be changed (None: only the journal is touched). Its session is put in force,
         and `StaleCatalog` is raised if its names are no longer as its catalog has them.

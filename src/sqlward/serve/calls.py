@@ -1,5 +1,6 @@
 """Tools in their wire form, for the SDK's handlers and for the direct path beside them."""
 
+import base64
 import logging
 import time
 from collections.abc import Hashable
@@ -19,6 +20,7 @@ from sqlward import __version__
 from sqlward.errors import UNKNOWN_TOOL
 from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
+from sqlward.results.answer import Answer
 from sqlward.results.reply import Reply
 
 logger = logging.getLogger(__name__)
@@ -30,10 +32,7 @@ MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 TOO_LONG = f"A message may be {MAX_MESSAGE_BYTES:,} bytes at most"
 REQUEST_CANCELLED = -32800
 
-_MODERN_FIELDS = {
-    "resultType": "complete",
-    "_meta": {SERVER_INFO_META_KEY: {"name": SERVER_NAME, "version": __version__}},
-}
+_SERVER_INFO = {SERVER_INFO_META_KEY: {"name": SERVER_NAME, "version": __version__}}
 _PLAIN_PARAMS = frozenset({"name", "arguments", "_meta"})
 
 
@@ -50,6 +49,7 @@ def list_tools(gateway: Gateway, caller: Caller) -> list[Json]:
                 "openWorldHint": False,
             },
         }
+        | ({"_meta": tool.meta} if tool.meta else {})
         for tool in gateway.tools(caller)
     ]
 
@@ -60,6 +60,12 @@ def outcome(reply: Reply) -> Json:
     if refusal is not None and refusal.code == UNKNOWN_TOOL:
         return {"error": {"code": INVALID_PARAMS, "message": f"{refusal.message} {refusal.hint}"}}
     result: Json = {"content": [{"type": "text", "text": reply.text}], "isError": refusal is not None}
+    if type(answer := reply.result) is Answer:
+        if image := answer.image:
+            encoded = base64.b64encode(image.content).decode()
+            result["content"].append({"type": "image", "data": encoded, "mimeType": image.media_type})
+        if answer.meta:
+            result["_meta"] = answer.meta
     if reply.wants_json:
         result["structuredContent"] = reply.envelope
     return {"result": result}
@@ -93,8 +99,9 @@ class PlainCall(NamedTuple):
     async def answer(self, gateway: Gateway, caller: Caller) -> bytes:
         try:
             response = outcome(await gateway.invoke(self.tool, self.arguments, caller))
-            if self.modern and "result" in response:
-                response["result"].update(_MODERN_FIELDS)
+            if self.modern and (result := response.get("result")):
+                result["resultType"] = "complete"
+                result["_meta"] = result["_meta"] | _SERVER_INFO if "_meta" in result else _SERVER_INFO
             return orjson.dumps({"jsonrpc": "2.0", "id": self.id, **response})
         except Exception:
             logger.exception("A reply could not be encoded")

@@ -1,8 +1,8 @@
 """The PostgreSQL engine: lends connections to each kind of work, and checks the catalog behind every answer."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -20,9 +20,12 @@ from sqlward.engines.postgres.connect import connect
 from sqlward.engines.postgres.connection import Connection
 from sqlward.engines.postgres.dialect import POSTGRES
 from sqlward.engines.postgres.reading import batches, describe, read, read_cut
+from sqlward.engines.postgres.snapshot import read_together
 from sqlward.engines.postgres.transaction import version_of
 from sqlward.engines.postgres.version import Version
 from sqlward.engines.postgres.wire import ConnectionLost, TooWide
+from sqlward.engines.postgres.writing import Transaction
+from sqlward.engines.writing import Writable, WriteTraits, WriteTransaction
 from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, Refusal
 from sqlward.results.model import Rows, Window
 from sqlward.stages import Admitted, Approved
@@ -33,8 +36,9 @@ T = TypeVar("T")
 _WHOLE_PLAN = Window(rows=1, characters=2**31)
 
 
-class PostgresEngine(Engine):
+class PostgresEngine(Engine, Writable):
     dialect = POSTGRES
+    write_traits = WriteTraits(overriding="OVERRIDING SYSTEM VALUE")
 
     def __init__(self, name: str, config: DatabaseConfig) -> None:
         super().__init__(name, config)
@@ -68,6 +72,17 @@ class PostgresEngine(Engine):
             raise answer
         if not verified:
             await self._use(partial(_verify, version_of(admitted.statement)), admitted.statement.names, deadline)
+        return answer
+
+    async def run_together(self, statements: Sequence[Admitted]) -> list[Rows]:
+        deadline = monotonic() + statements[0].timeout
+        answer = await self._use(read_together, statements, deadline)
+        names = frozenset().union(*(admitted.statement.names for admitted in statements))
+        whole = replace(statements[0].statement, names=names)
+        if isinstance(answer, Refusal):
+            await self._verify_failure(answer, whole, deadline)
+            raise answer
+        await self._use(partial(_verify, version_of(whole)), names, deadline)
         return answer
 
     async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
@@ -105,6 +120,25 @@ class PostgresEngine(Engine):
 
     async def review_login(self) -> list[Finding]:
         return await self._use(insight.review_login, self.name, self._deadline())
+
+    @asynccontextmanager
+    async def transaction(self, basis: Approved | None, timeout: float) -> AsyncIterator[WriteTransaction]:
+        deadline, started = monotonic() + timeout, False
+        while not started:
+            connection = await self._pool.acquire(deadline)
+            try:
+                transaction = await Transaction(connection, basis, deadline).begin(timeout)
+                started = True
+                yield transaction
+            except ConnectionLost as lost:
+                if started or not (lost.unanswered and connection.reused):
+                    raise self._lost() from None
+            except TimeoutError:
+                raise out_of_time() from None
+            except TooWide:
+                raise too_large() from None
+            finally:
+                self._pool.release(connection)  # which rolls back
 
     async def close(self) -> None:
         await self._pool.close()

@@ -57,6 +57,8 @@ def opening(connection: Connection, statement: Approved, version: Version, timeo
         return [BEGIN, set_config(settings.items(), local=True)] if settings else [BEGIN]
     local = [*settings.items(), *_session_settings(session)]
     commands = [BEGIN, set_config(local, local=True)] if local else [BEGIN]
+    if not session.enforced:
+        return commands
     return [*commands, *_schema_checks(statement), _row_security_check(session, version)]
 
 

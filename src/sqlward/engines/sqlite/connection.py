@@ -1,4 +1,4 @@
-"""A read-only connection to one state of a file."""
+"""A connection to one state of a file. It is read-only, unless it is opened for a change."""
 
 import hashlib
 import json
@@ -17,6 +17,7 @@ from sqlward.engines.failures import LOCK_WAIT_SECONDS, not_a_read
 from sqlward.engines.sqlite.authorizer import only_reads
 from sqlward.engines.sqlite.dialect import HASH_FUNCTION, keyed_hash
 from sqlward.engines.sqlite.errors import missing_file
+from sqlward.engines.sqlite.moments import MOMENT_FUNCTION, wall_clock_text
 from sqlward.results.model import Cell, ResultColumn
 from sqlward.stages import Approved
 
@@ -26,16 +27,16 @@ _NATIVE = frozenset({str, float, bytes, bool, type(None)})
 
 
 class Connection:
-    def __init__(self, database: str, path: Path) -> None:
+    def __init__(self, database: str, path: Path, *, writable: bool = False) -> None:
         self._path = str(path)
         self._state = file_state(self._path)
         if self._state is None:
             raise missing_file(database)
         self._version: tuple[int, bytes] | None = None
         # The log of a file in WAL mode cannot be made in a read-only folder. While there is none, nobody is writing.
-        self._frozen = not os.access(path.parent, os.W_OK) and _wal_without_log(path)
+        self._frozen = not writable and not os.access(path.parent, os.W_OK) and _wal_without_log(path)
         self.driver = sqlite3.connect(
-            f"{path.as_uri()}?mode=ro&immutable={self._frozen:d}",
+            f"{path.as_uri()}?mode={'rw' if writable else 'ro'}&immutable={self._frozen:d}",
             uri=True,
             timeout=LOCK_WAIT_SECONDS,
             isolation_level=None,
@@ -44,9 +45,10 @@ class Connection:
         self.driver.text_factory = partial(str, encoding="utf-8", errors="backslashreplace")
         self.driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
         self.driver.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-        self.driver.executescript(f"PRAGMA query_only = ON; PRAGMA hard_heap_limit = {_HEAP_BYTES}")
+        self.driver.executescript(f"PRAGMA query_only = {not writable:d}; PRAGMA hard_heap_limit = {_HEAP_BYTES}")
         self.driver.create_function(HASH_FUNCTION, 2, keyed_hash, deterministic=True)
-        self.driver.set_authorizer(only_reads)
+        self.driver.create_function(MOMENT_FUNCTION, 2, wall_clock_text, deterministic=True)
+        self.driver.set_authorizer(None if writable else only_reads)
         self._cursor = self.driver.cursor()
 
     def usable(self) -> bool:
@@ -75,11 +77,11 @@ class Connection:
 
     def start(self, statement: Approved) -> tuple[sqlite3.Cursor, Sequence[ResultColumn]]:
         """The cursor holds a lock on the file until it is closed."""
-        values = statement.values and [_bindable(value) for value in statement.values]
+        values = statement.values and [bindable(value) for value in statement.values]
         cursor = self._cursor = self.driver.execute(statement.sql, values)
         if cursor.description is None:
             raise not_a_read()
-        return cursor, _columns(cursor.description)
+        return cursor, result_columns(cursor.description)
 
 
 def file_state(path: str) -> tuple[int, ...] | None:
@@ -104,11 +106,11 @@ def _wal_without_log(path: Path) -> bool:
 
 
 @lru_cache(1024)
-def _columns(description: tuple[tuple[Any, ...], ...]) -> tuple[ResultColumn, ...]:
+def result_columns(description: tuple[tuple[Any, ...], ...]) -> tuple[ResultColumn, ...]:
     return tuple(ResultColumn(column[0], "", Kind.OTHER) for column in description)
 
 
-def _bindable(value: Any) -> Cell:
+def bindable(value: Any) -> Cell:
     if type(value) in _NATIVE or (type(value) is int and -(2**63) <= value < 2**63):
         return value  # type: ignore[no-any-return]
     match value:
@@ -119,7 +121,7 @@ def _bindable(value: Any) -> Cell:
         case date():
             return value.isoformat()
         case list() | tuple():
-            return json.dumps([_bindable(item) for item in value])  # for json_each
+            return json.dumps([bindable(item) for item in value])  # for json_each
     return str(value)
 
 

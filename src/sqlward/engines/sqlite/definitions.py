@@ -82,3 +82,14 @@ def table_expressions(sql: str, keyword: str) -> list[tuple[int, str]]:
         for piece, following in itertools.pairwise(part)
         if piece.text.upper() == keyword and following.text[0] == "("
     ]
+
+
+def trigger_event(sql: str) -> tuple[str, list[str]]:
+    """INSERT, UPDATE or DELETE, and the columns of an UPDATE OF."""
+    head = [piece.text for piece in itertools.takewhile(lambda piece: piece.text.upper() != "ON", _pieces(sql))]
+    at = next(at for at, word in enumerate(head) if word.upper() in ("INSERT", "UPDATE", "DELETE"))
+    return head[at].upper(), [_bare(name) for name in head[at + 2 :: 2]]
+
+
+def _bare(name: str) -> str:
+    return name[1:-1].replace(name[0] * 2, name[0]) if name[0] in "\"'`" else name.removeprefix("[").removesuffix("]")

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.addresses import file_of
@@ -23,7 +23,9 @@ from sqlward.engines.sqlite.connection import Connection, file_state
 from sqlward.engines.sqlite.dialect import SQLITE
 from sqlward.engines.sqlite.errors import FAILURES, refusal_for
 from sqlward.engines.sqlite.quick import QuickConnection
+from sqlward.engines.sqlite.writing import TRAITS, Transaction, WriteConnection, recover
 from sqlward.engines.threaded import Threaded
+from sqlward.engines.writing import Writable, WriteTransaction
 from sqlward.errors import Refusal
 from sqlward.results.model import ResultColumn, Rows, Window
 from sqlward.stages import Admitted, Approved
@@ -35,13 +37,15 @@ _ESTIMATE_SECONDS = 30  # how long a catalog's row estimates stand after the dat
 _WHOLE_PLAN = Window(rows=2**31, characters=2**31)
 
 
-class SqliteEngine(Engine):
+class SqliteEngine(Engine, Writable):
     dialect = SQLITE
+    write_traits = TRAITS
 
     def __init__(self, name: str, config: DatabaseConfig) -> None:
         super().__init__(name, config)
         self._path = (file_of(config.url.get_secret_value()) or Path()).absolute()
         self._pool = Pool(config.pool_size, self._connect)
+        self._writers = Pool(1, self._connect_to_write)  # a queue is fairer than SQLite's own polling for the lock
         self._quick: QuickConnection | None = None
         self._closed = False
         self._estimated_at = 0.0
@@ -64,6 +68,9 @@ class SqliteEngine(Engine):
         if quick and quick.serves(catalog.version) and (rows := quick.attempt(admitted)):
             return rows
         return await self._use_and_renew(partial(_read, admitted), catalog, monotonic() + admitted.timeout)
+
+    async def run_together(self, statements: Sequence[Admitted]) -> list[Rows]:
+        return await self._use(partial(_read_together, statements), monotonic() + statements[0].timeout)
 
     async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
         deadline = monotonic() + admitted.timeout
@@ -95,7 +102,24 @@ class SqliteEngine(Engine):
         message = "This user may write to the file, although sqlward opens it read-only."
         return [Finding("info", message, "For one more wall, run sqlward as a user who can only read it.")]
 
+    @asynccontextmanager
+    async def transaction(self, basis: Approved | None, timeout: float) -> AsyncIterator[WriteTransaction]:
+        deadline = monotonic() + timeout
+        worker = await self._writers.acquire(deadline)
+
+        async def in_thread(work: Callable[[WriteConnection], Any]) -> Any:
+            with self._refusals():
+                return await worker.call(work, deadline)
+
+        try:
+            await in_thread(lambda connection: connection.begin(basis))
+            yield Transaction(in_thread)
+        finally:
+            worker.close()  # which rolls back
+            self._writers.release(worker)
+
     async def close(self) -> None:
+        await self._writers.close()
         self._closed = True
         self._set_quick(None)
         await self._pool.close()
@@ -109,6 +133,9 @@ class SqliteEngine(Engine):
     async def _connect(self, _deadline: float) -> Threaded[Connection]:
         return Threaded(partial(Connection, self.name, self._path))
 
+    async def _connect_to_write(self, _deadline: float) -> Threaded[WriteConnection]:
+        return Threaded(partial(WriteConnection, self.name, self._path))
+
     @contextmanager
     def _refusals(self) -> Iterator[None]:
         try:
@@ -120,6 +147,13 @@ class SqliteEngine(Engine):
         worker = await self._pool.acquire(deadline)
         try:
             with self._refusals():
+                try:
+                    return await worker.call(work, deadline)
+                except sqlite3.OperationalError as error:
+                    may_write = any(role.write for role in self.config.roles.values())
+                    if not may_write or error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+                        raise
+                await asyncio.to_thread(recover, self._path)
                 return await worker.call(work, deadline)
         finally:
             self._pool.release(worker)
@@ -160,6 +194,12 @@ def _checked(statement: Approved, connection: Connection) -> Iterator[None]:
 def _start(statement: Approved, connection: Connection) -> tuple[sqlite3.Cursor, Sequence[ResultColumn]]:
     with _checked(statement, connection):
         return connection.start(statement)
+
+
+def _read_together(statements: Sequence[Admitted], connection: Connection) -> list[Rows]:
+    # The authorizer allows no BEGIN, and a statement that is left unfinished holds the snapshot just as well.
+    with closing(connection.driver.execute("SELECT count(*) FROM sqlite_master UNION ALL VALUES (0), (0)")):
+        return [_read(admitted, connection) for admitted in statements]
 
 
 def _read(admitted: Admitted, connection: Connection) -> Rows:
