@@ -1,9 +1,9 @@
 """The public Python API, and what every front end calls."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from sqlward.config.loading import load_config
 from sqlward.config.models import Config
@@ -17,8 +17,12 @@ from sqlward.road import Database
 from sqlward.tools.builtin import BUILT_IN
 from sqlward.tools.deployment import Deployment
 from sqlward.tools.home import HomeLoop
-from sqlward.tools.model import Confirm, Tool, ToolSpec
+from sqlward.tools.library import Library
+from sqlward.tools.model import Call, Confirm, ToolSpec
+from sqlward.tools.registry import Offering
 from sqlward.tools.runner import Run
+
+T = TypeVar("T")
 
 
 class Gateway:
@@ -33,7 +37,7 @@ class Gateway:
         *databases: str | Path,
         config: str | Path | Config | None = None,
         caller: str | None = None,
-        tools: Sequence[Tool] = BUILT_IN,
+        tools: Sequence[Offering] = BUILT_IN,
     ) -> None:
         if isinstance(config, Config) and databases:
             raise TypeError("Give databases or a Config object, not both.")
@@ -54,12 +58,20 @@ class Gateway:
     def databases(self) -> Mapping[str, Database]:
         return self._deployment.databases
 
+    @property
+    def deployment(self) -> Deployment:
+        """What is in force now; a reload replaces it."""
+        return self._deployment
+
     def caller(self, name: str | None) -> Caller:
         """A configured caller as the config now has them; for None, the local caller if there are no others."""
         return self._deployment.caller(name)
 
     def tools(self, caller: Caller | None = None) -> Sequence[ToolSpec]:
         return self._deployment.registry.menu(caller or self.caller(self._caller_name)).specs
+
+    def library(self, caller: Caller) -> Library:
+        return self._deployment.registry.menu(caller).library
 
     def call(self, tool: str, /, **arguments: Any) -> Reply:
         """Run a tool as the gateway's own caller, from any thread. A refusal is returned, not raised."""
@@ -81,6 +93,10 @@ class Gateway:
         if self._home.loop is not asyncio.get_running_loop():
             return await self._home.run(self.invoke(tool, arguments, caller, as_json=as_json, confirm=confirm))
         return await Run(self._deployment, self._limiter, caller).invoke(tool, arguments, as_json, confirm)
+
+    async def perform(self, label: str, category: str, caller: Caller, work: Callable[[Call], Awaitable[T]]) -> T:
+        """Do work that is no tool's, limited and audited like a call. A refusal is raised."""
+        return await self._home.run(Run(self._deployment, self._limiter, caller).perform(label, category, work))
 
     async def export(
         self, sql: str, caller: Caller | None = None, *, database: str | None = None, limit: int | None = None
@@ -159,6 +175,7 @@ class Gateway:
         retiring, self._retiring = self._retiring, {}
         for task in retiring.values():
             task.cancel()
+        await self._deployment.kept.close()
         await _close_all(self._deployment.engines.union(*(old.engines for old in retiring)))
         self._flush_audit()
 

@@ -1,25 +1,31 @@
 """The MCP server: one handler for each method, the same on every transport and in every revision."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import anyio
 import mcp_types as types
 from mcp import MCPError
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.models import InitializationOptions
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
+from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, ToolsListChanged
 
 from sqlward import __version__
 from sqlward.errors import Refusal
 from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
+from sqlward.serve import library
 from sqlward.serve.calls import REQUEST_CANCELLED, SERVER_NAME, Json, list_tools, outcome
 from sqlward.serve.tasks import cancel_once
+from sqlward.tools.model import Call
 
 Context = ServerRequestContext[Any, Any]
+Change = ToolsListChanged | ResourcesListChanged | PromptsListChanged
+P = TypeVar("P")
+T = TypeVar("T")
 
 
 class Peer(Protocol):
@@ -45,23 +51,25 @@ class McpServer(Server[Any]):
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_subscriptions_listen=self._listen,
-            on_list_resources=_list_resources,
-            on_list_resource_templates=_list_resource_templates,
-            on_read_resource=_read_resource,
-            on_list_prompts=_list_prompts,
-            on_get_prompt=_get_prompt,
-            on_completion=_complete,
+            on_list_resources=self._as_call("resources/list", library.list_resources),
+            on_list_resource_templates=self._as_call("resources/templates/list", library.list_templates),
+            on_read_resource=self._as_call("resources/read", library.read_resource),
+            on_list_prompts=self._as_call("prompts/list", library.list_prompts),
+            on_get_prompt=self._as_call("prompts/get", library.get_prompt),
+            on_completion=self._as_call("completion/complete", library.complete),
         )
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._follow_session)
         self.add_request_handler("logging/setLevel", types.SetLevelRequestParams, _set_log_level)
         self.middleware.clear()  # its tracing would see only the few calls that do not take the direct path
+        self.extensions["io.modelcontextprotocol/ui"] = {}
         self._gateway = gateway
         self._peer_of = peer_of
         self._reloaded = asyncio.Event()
         gateway.on_reload.append(self._announce_reload)
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
-        return super().create_initialization_options(NotificationOptions(tools_changed=True))
+        changes = NotificationOptions(tools_changed=True, resources_changed=True, prompts_changed=True)
+        return super().create_initialization_options(changes)
 
     async def _caller(self, context: Context) -> Caller:
         try:
@@ -79,47 +87,58 @@ class McpServer(Server[Any]):
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller = await self._caller(context)
-        # The SDK's cancel scopes cancel again at every await, which would leave the engine no time to stop its query.
         task = asyncio.create_task(self._gateway.invoke(params.name, params.arguments or {}, caller))
         self._peer_of(context).accepted(context.params, task)
-        try:
-            await asyncio.wait([task])
-        finally:
-            if not task.done():
-                cancel_once(task)
-                with anyio.CancelScope(shield=True):
-                    await asyncio.wait([task])
-        if task.cancelled():
-            raise MCPError(REQUEST_CANCELLED, "Request cancelled")
-        response = outcome(task.result())
+        response = outcome(await _result_of(task))
         if "error" in response:
             raise MCPError(**response["error"])
         return types.CallToolResult.model_validate(response["result"])
+
+    def _as_call(self, method: str, work: Callable[[Call, P], Awaitable[T]]) -> Callable[[Context, P], Awaitable[T]]:
+        """A handler that is limited and audited like a tool call."""
+
+        async def handle(context: Context, params: P) -> T:
+            performing = self._gateway.perform(method, "schema", await self._caller(context), lambda c: work(c, params))
+            try:
+                return await _result_of(asyncio.create_task(performing))
+            except Refusal as refusal:
+                raise library.as_error(refusal, params) from None
+
+        return handle
 
     def _announce_reload(self) -> None:
         self._reloaded.set()
         self._reloaded = asyncio.Event()
 
-    async def _tool_changes(self, context: Context) -> AsyncIterator[None]:
-        """Yields after each reload that changes this client's tools, or that leaves them in doubt."""
-        shown, first = None, True
+    async def _changes(self, context: Context) -> AsyncIterator[Change]:
+        """After each reload, the lists of this client's that it changed or left in doubt."""
+        shown: dict[Change, object] | None = None
         while True:
             reloaded = self._reloaded
             try:
-                tools = await self._tools(context)
+                caller = await self._caller(context)
+                resources, prompts = self._gateway.library(caller).outline()
+                lists: list[object] = [list_tools(self._gateway, caller), resources, prompts]
             except MCPError:  # the token that opened a session can expire while the client goes on with a new one
-                tools = None
-            if not first and (tools is None or tools != shown):
-                yield
-            shown, first = tools, False
+                lists = [None] * 3
+            now = dict(zip((ToolsListChanged(), ResourcesListChanged(), PromptsListChanged()), lists, strict=True))
+            for change, listed in now.items():
+                if shown is not None and (listed is None or listed != shown[change]):
+                    yield change
+            shown = now
             await reloaded.wait()
 
     async def _follow_session(self, context: Context, params: types.NotificationParams) -> None:
         """Runs from the end of the handshake until the SDK cancels it, at the end of the session."""
         with self._peer_of(context).session() as is_new:
             if is_new:
-                async for _ in self._tool_changes(context):
-                    await context.session.send_tool_list_changed()
+                senders = {
+                    ToolsListChanged: context.session.send_tool_list_changed,
+                    ResourcesListChanged: context.session.send_resource_list_changed,
+                    PromptsListChanged: context.session.send_prompt_list_changed,
+                }
+                async for change in self._changes(context):
+                    await senders[type(change)]()
 
     async def _listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams
@@ -127,8 +146,8 @@ class McpServer(Server[Any]):
         bus = InMemorySubscriptionBus()  # one for each listener, as each caller has a list of its own
 
         async def publish() -> None:
-            async for _ in self._tool_changes(context):
-                await bus.publish(ToolsListChanged())
+            async for change in self._changes(context):
+                await bus.publish(change)
 
         publisher = asyncio.create_task(publish())
         try:
@@ -137,30 +156,20 @@ class McpServer(Server[Any]):
             publisher.cancel()
 
 
+async def _result_of(task: asyncio.Task[T]) -> T:
+    """The SDK's cancel scopes cancel again at every await, which would leave the engine no time to stop its query."""
+    try:
+        await asyncio.wait([task])
+    finally:
+        if not task.done():
+            cancel_once(task)
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([task])
+    if task.cancelled():
+        raise MCPError(REQUEST_CANCELLED, "Request cancelled")
+    return task.result()
+
+
 async def _set_log_level(context: Context, params: object) -> types.EmptyResult:
     """Every level is honoured, as no log message is ever sent to a client."""
     return types.EmptyResult()
-
-
-async def _list_resources(context: Context, params: object) -> types.ListResourcesResult:
-    return types.ListResourcesResult(resources=[])
-
-
-async def _list_resource_templates(context: Context, params: object) -> types.ListResourceTemplatesResult:
-    return types.ListResourceTemplatesResult(resource_templates=[])
-
-
-async def _read_resource(context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
-    raise MCPError(types.INVALID_PARAMS, "Resource not found", {"uri": params.uri})
-
-
-async def _list_prompts(context: Context, params: object) -> types.ListPromptsResult:
-    return types.ListPromptsResult(prompts=[])
-
-
-async def _get_prompt(context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
-    raise MCPError(types.INVALID_PARAMS, "Prompt not found", {"name": params.name})
-
-
-async def _complete(context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
-    return types.CompleteResult(completion=types.Completion(values=[]))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from sqlward.config.models import Config, DatabaseConfig
 from sqlward.config.state import hash_key, state_dir
@@ -13,19 +13,21 @@ from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, UNAUTHENTICATED, Refus
 from sqlward.health.audit import AuditLog
 from sqlward.policy.callers import LOCAL, Caller
 from sqlward.road import Database
-from sqlward.tools.model import Tool
+from sqlward.state.store import Store, open_store
+from sqlward.tools.kept import Kept
 from sqlward.tools.params import shown
-from sqlward.tools.registry import Registry
+from sqlward.tools.registry import Offering, Registry
 
 # Settings that no engine reads, so that a change to them keeps the pool.
-_POLICY_SETTINGS = {"description", "unmask", "keep_text", "allow_functions", "roles"}
+_POLICY_SETTINGS = {"description", "unmask", "keep_text", "allow_functions", "roles", "targets", "glossary", "packs"}
 
 log = logging.getLogger("sqlward")
 
 
 class Deployment:
-    def __init__(self, config: Config, tools: Sequence[Tool], previous: "Deployment | None" = None) -> None:
+    def __init__(self, config: Config, tools: Sequence[Offering], previous: "Deployment | None" = None) -> None:
         self.config = config
+        self.kept: Kept = previous.kept if previous else Kept()
         self._hash_key = cache(partial(hash_key, config))
         self.databases = {name: self._database(name, settings, previous) for name, settings in config.databases.items()}
         self.registry = Registry(tools, self.databases)
@@ -37,6 +39,10 @@ class Deployment:
     @property
     def engines(self) -> set[Engine]:
         return {database.engine for database in self.databases.values()}
+
+    @cached_property
+    def store(self) -> Store:
+        return self.kept.get((Store, self.config.state, self.config.state_dir), partial(open_store, self.config))
 
     def caller(self, name: str | None) -> Caller:
         if name is None:

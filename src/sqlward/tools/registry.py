@@ -9,8 +9,12 @@ from sqlward.config.models import RoleConfig
 from sqlward.errors import FORBIDDEN, INVALID_ARGUMENT, UNKNOWN_DATABASE, UNKNOWN_TOOL, Refusal
 from sqlward.policy.callers import Caller
 from sqlward.road import Database
+from sqlward.tools.library import Library
 from sqlward.tools.model import Tool, ToolSpec
 from sqlward.tools.params import Param, choices_hint, object_schema, shown
+from sqlward.tools.resources import Prompt, Resource
+
+Offering = Tool | Resource | Prompt
 
 FORMAT = Param("format", choices=("text", "json"))
 _MOST_MENUS = 1_024  # a token can name any role
@@ -40,18 +44,25 @@ class Offer:
 
 
 class Menu:
-    """Every tool that is open to one role."""
+    """Every tool, resource and prompt that is open to one role."""
 
-    def __init__(self, tools: Sequence[Tool], databases: Mapping[str, Database], caller: Caller) -> None:
+    def __init__(self, offerings: Sequence[Offering], databases: Mapping[str, Database], caller: Caller) -> None:
         self._roles = {name: role for name, database in databases.items() if (role := database.role(caller))}
         self.offers: dict[str, Offer] = {}
-        for tool in tools:
+        self.library = Library()
+        for item in offerings:
             open_on = {
-                name: databases[name] for name, role in self._roles.items() if _allows(role, tool, databases[name])
+                name: databases[name] for name, role in self._roles.items() if _allows(role, item, databases[name])
             }
-            if open_on and (caller.admin or tool.category != "administrative"):
-                params = {param.name: param for param in tool.params}
-                self.offers[tool.name] = Offer(tool, self._spec(tool, open_on), params, open_on, frozenset(self._roles))
+            if not open_on:
+                continue
+            if not isinstance(item, Tool):
+                self.library.add(item, open_on)
+            elif caller.admin or item.category != "administrative":
+                params = {param.name: param for param in item.params}
+                self.offers[item.name] = Offer(item, self._spec(item, open_on), params, open_on, frozenset(self._roles))
+                for resource in item.resources:
+                    self.library.add(resource, open_on)
         self.specs = tuple(offer.spec for offer in self.offers.values())
 
     def offer(self, name: str) -> Offer:
@@ -73,12 +84,14 @@ class Menu:
         description = tool.description.replace("{dialect}", _dialects(databases))
         schema = object_schema(params)
         return ToolSpec(
-            tool.name, description, schema, tool.category, tool.read_only, tool.destructive, tool.idempotent
+            tool.name, description, schema, tool.category, tool.read_only, tool.destructive, tool.idempotent, tool.meta
         )
 
 
 class Registry:
-    def __init__(self, tools: Sequence[Tool], databases: Mapping[str, Database]) -> None:
+    def __init__(self, offerings: Sequence[Offering], databases: Mapping[str, Database]) -> None:
+        tools = [item for item in offerings if isinstance(item, Tool)]
+        self._offerings = offerings
         self.tools = {tool.name: tool for tool in tools}
         if len(self.tools) < len(tools):
             raise ValueError("Two tools have the same name.")
@@ -91,15 +104,15 @@ class Registry:
         if menu is None:
             if len(self._menus) >= _MOST_MENUS:
                 self._menus.clear()
-            menu = self._menus[key] = Menu(list(self.tools.values()), self._databases, caller)
+            menu = self._menus[key] = Menu(self._offerings, self._databases, caller)
         return menu
 
 
-def _allows(role: RoleConfig, tool: Tool, database: Database) -> bool:
+def _allows(role: RoleConfig, item: Offering, database: Database) -> bool:
     return (
-        (role.sql or not tool.takes_sql)
-        and (role.tools is None or any(fnmatchcase(tool.name, pattern) for pattern in role.tools))
-        and (tool.listed is None or tool.listed(database, role))
+        (role.sql or not (isinstance(item, Tool) and item.takes_sql))
+        and (role.tools is None or any(fnmatchcase(item.name, pattern) for pattern in role.tools))
+        and (item.listed is None or item.listed(database, role))
     )
 
 
