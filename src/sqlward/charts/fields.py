@@ -1,0 +1,145 @@
+"""A result's columns as a chart sees them: numbers, times and labels."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timezone
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from sqlward.catalog.model import Kind
+from sqlward.results.model import Cell, ResultColumn, Rows
+from sqlward.results.text import clip, quote
+from sqlward.results.values import NUMERIC_KINDS, spell, unique_names
+
+_LONGEST_TEXT = 80
+_LARGEST = 1e150  # beyond this a scale's own arithmetic can overflow
+_TIME = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d.*)?)?", re.ASCII)
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:[ /-]?(?:Q[1-4]|W\d\d|\d\d))?", re.ASCII)
+_NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+_KEY_NAME = re.compile(r"(?i:(?:^|[_ ])(?:id|key|no|code|zip|sku))$|[a-z]I[dD]$|(?:编号|编码)$")
+_CALENDAR_NAME = re.compile(
+    r"(?:^|[_ :])(?:year|yr|quarter|month|week|weekday|dow|day|hour)$|^(?:年|年份|年度|季度|月|月份|周|星期|日|小时)$",
+    re.IGNORECASE,
+)
+_RATE_NAME = re.compile(r"(?:^|[_ ])(?:per|by|last|this|sum|avg|total|count)[_ ]", re.IGNORECASE)
+
+
+class Value(NamedTuple):
+    text: str
+    at: float | None  # its place on a scale: the number, or for a time the milliseconds of its wall clock since 1970
+
+
+NULL = Value("NULL", None)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    role: Literal["number", "time", "label"]
+    values: Sequence[Value]
+    zone: str = ""  # of times that came with an offset
+
+    @cached_property
+    def title(self) -> str:
+        return printable(self.name)
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(set(self.values))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.role == "number" and all(value.at is None or value.at % 1 == 0 for value in self.values)
+
+    @property
+    def is_key(self) -> bool:
+        """A number that names something, and measures nothing."""
+        return self.is_whole and bool(_KEY_NAME.search(self.name))
+
+    @cached_property
+    def is_period(self) -> bool:
+        """Steps of the calendar that are not dates: 2024, month 3, 2024-Q1."""
+        if self.role == "label":
+            return all(value is NULL or _PERIOD.fullmatch(value.text) for value in self.values)
+        return self.is_whole and bool(_CALENDAR_NAME.search(self.name)) and not _RATE_NAME.search(self.name)
+
+    @property
+    def is_measure(self) -> bool:
+        return self.role == "number" and not self.is_key and not self.is_period
+
+
+def read_fields(rows: Rows) -> list[Field]:
+    names = unique_names(column.name for column in rows.columns)
+    return list(map(_field, names, rows.columns, zip(*rows.rows, strict=True)))
+
+
+def printable(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", clip(quote(text[: 2 * _LONGEST_TEXT]), _LONGEST_TEXT))
+
+
+def _field(name: str, column: ResultColumn, cells: Sequence[Cell]) -> Field:
+    present = [cell for cell in dict.fromkeys(cells) if cell is not None]
+    zone = ""
+    role: Literal["number", "time", "label"]
+    if (found := _numbers(present, column)) is not None:
+        role = "number"
+    elif times := _times(present):
+        role, (found, zone) = "time", times
+    else:
+        role, found = "label", _labels(present, column)
+    values = dict(zip(present, found, strict=True))
+    return Field(name, role, [values.get(cell, NULL) for cell in cells], zone)
+
+
+def _numbers(cells: Sequence[Cell], column: ResultColumn) -> list[Value] | None:
+    types = (int, float, str) if column.kind in NUMERIC_KINDS else (int, float)
+    if column.kind not in (*NUMERIC_KINDS, Kind.OTHER) or any(type(cell) not in types for cell in cells):
+        return None
+    texts = [spell(cell, column) for cell in cells]
+    try:
+        numbers = [float(text) for text in texts]
+    except ValueError:
+        return None
+    return [
+        Value(_tidy(text, number), number if math.isfinite(number) and abs(number) < _LARGEST else None)
+        for text, number in zip(texts, numbers, strict=True)
+    ]
+
+
+def _tidy(text: str, number: float) -> str:
+    """Without the long tail of an average or of a sum of floats."""
+    if len(text.partition(".")[2]) <= 6 and len(text) <= 40:
+        return text
+    return f"{number:.6f}".rstrip("0").rstrip(".") if 1 <= abs(number) < 1e15 else f"{number:.6g}"
+
+
+def _times(cells: Sequence[Cell]) -> tuple[list[Value], str] | None:
+    """Each time is placed by its own wall clock, so that neither the server's zone nor the viewer's can move it."""
+    texts = [cell for cell in cells if isinstance(cell, str) and _TIME.fullmatch(cell)]
+    if len(texts) < len(cells):
+        return None
+    try:
+        times = [datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text) for text in texts]
+        offsets = {time.utcoffset() for time in times}
+        zone = ""
+        only_dates = not any(time.hour or time.minute or time.second or time.microsecond for time in times)
+        if None not in offsets and not only_dates:
+            # When clocks go back an hour comes twice, so times of day share one offset.
+            shared = timezone(min(times).utcoffset())  # type: ignore[arg-type]
+            times, zone = [time.astimezone(shared) for time in times], str(shared)
+    except (ValueError, OverflowError):
+        return None
+    clocks = [time.replace(tzinfo=None) for time in times]
+    if all(len(text) == 7 for text in texts):
+        spelled = texts
+    else:
+        spelled = [str(clock.date() if only_dates else clock) for clock in clocks]
+    places = [clock.replace(tzinfo=UTC).timestamp() * 1000 for clock in clocks]
+    return list(map(Value, spelled, places)), zone
+
+
+def _labels(cells: Sequence[Cell], column: ResultColumn) -> list[Value]:
+    """Texts that differ only past the cut are numbered, so that they stay apart."""
+    return [Value(text, None) for text in unique_names(printable(spell(cell, column)) for cell in cells)]
