@@ -1,0 +1,1 @@
+"""Structured requests, and the statements that they stand for."""

@@ -1,0 +1,1 @@
+"""What must outlive a call, a process or a replica: sessions, confirmations and counters."""
