@@ -6,10 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from sqlward.config.audit import AuditConfig
+from sqlward.config.files import FilesConfig
 from sqlward.config.glossary import Term
 from sqlward.config.health import HealthConfig
 from sqlward.config.http import HttpConfig, JwtConfig
 from sqlward.config.packs import PackSource, ToolNames
+from sqlward.config.reaching import Command, SshConfig
 from sqlward.config.section import BadSetting, Scalar, Section, nearest
 from sqlward.config.targets import SessionsConfig, TargetConfig
 from sqlward.config.writes import WritesConfig
@@ -87,12 +89,18 @@ class DatabaseConfig(Section):
     """A connection URL, or the path of a file."""
     password: SecretStr | None = None
     """The login's password, as it is, with no URL escapes. Default: the variable `SQLWARD_<NAME>_PASSWORD`."""
+    password_command: Command | None = None
+    """A program and its arguments, run with no shell, that prints the password or a short-lived token."""
+    ssh: SshConfig | None = None
+    """An SSH tunnel through which the server is reached."""
     replica_url: Secret | None = None
     """A read replica, which then answers every read. Changes and their previews go to `url`."""
     description: str | None = None
     """What the database holds, for the assistant."""
     glossary: dict[str, Term] = {}
     """For each table or `table.column`, a description and synonyms, for schema answers, search and hints."""
+    files: FilesConfig = Field(default_factory=FilesConfig)
+    """How CSV, Excel and JSON files are read."""
     pool_size: PositiveInt = 4
     """The most connections open at once."""
     time_zone: str | None = None

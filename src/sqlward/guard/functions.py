@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from itertools import pairwise
 
 from sqlward.catalog.model import Catalog, Routine
-from sqlward.errors import FUNCTION_NOT_ALLOWED, Refusal, Risk
+from sqlward.errors import FUNCTION_NOT_ALLOWED, UNKNOWN_FUNCTION, Refusal, Risk
 from sqlward.guard.statements import Read, check_read
 from sqlward.sql.dialect import Dialect
 from sqlward.sql.lexer import at, lex, unquoted
@@ -62,6 +62,8 @@ class FunctionGuard:
                 is_literal = argument.text[:1] == "'" and at(lexemes, index + 3).word in (",", ")")
                 schema = at(lexemes, index - 2).name if dotted else None
                 self._judge(lexeme.name, schema, unquoted(argument.text) if is_literal else None, calls)
+                if self.dialect.functions.all_listed and (dotted or lexeme.start not in columns):
+                    self._require_listed(lexeme.name, schema)
                 calls.beyond_builtins |= lexeme.name not in self.catalog.routines and lexeme.name not in _SYNTAX
             elif dotted and self.dialect.functions.dot_calls and lexeme.start not in text.outline.tables:
                 routines = self.catalog.routines.get(lexeme.name, ())
@@ -71,6 +73,16 @@ class FunctionGuard:
                 self._judge_indirect(lexeme.name, calls)
         for symbol in _operators(text):
             self._judge_indirect(symbol, calls)
+
+    def _require_listed(self, name: str, schema: str | None) -> None:
+        schemas = [schema] if schema else [self.dialect.fold(schema) for schema in self.catalog.search_path]
+        for routine in self.catalog.routines.get(name, ()):
+            if not schema if routine.origin == "builtin" else self.dialect.fold(routine.schema) in schemas:
+                return
+        label = f"{schema}.{name}" if schema else name
+        if not any(fnmatch(label, pattern) for pattern in self.allowed):
+            hint = "Check its name. An administrator can list one that the server has under `allow_functions`."
+            raise Refusal(UNKNOWN_FUNCTION, f"There is no function {label[:200]}.", hint, details={"name": label[:200]})
 
     def _judge_indirect(self, name: str, calls: Calls) -> None:
         """A user-defined operator or cast."""

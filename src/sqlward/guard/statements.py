@@ -20,6 +20,7 @@ _WRITES: dict[str, Risk] = {
 _COMMANDS: dict[str, Risk] = {
     **dict.fromkeys(["copy", "do", "call", "execute", "load", "attach", "install", "import", "export"], "critical"),
     **dict.fromkeys(["set", "reset", "lock", "vacuum", "cluster", "reindex", "checkpoint", "kill", "pragma"], "high"),
+    **dict.fromkeys(["flush", "handler", "optimize", "repair", "shutdown", "unlock", "purge", "xa"], "high"),
     **dict.fromkeys(["begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release"], "medium"),
     **dict.fromkeys(["prepare", "deallocate", "declare", "fetch", "move", "close", "discard", "detach"], "medium"),
     **dict.fromkeys(["listen", "unlisten", "notify", "analyze", "analyse", "use", "show", "security"], "medium"),

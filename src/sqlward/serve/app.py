@@ -15,6 +15,7 @@ from sqlward.results.reply import Reply
 from sqlward.serve.auth import Authenticator
 from sqlward.serve.calls import MAX_MESSAGE_BYTES, SERVER_NAME
 from sqlward.serve.claims import INSUFFICIENT_SCOPE
+from sqlward.serve.viewing import VIEW_AS_HEADER, viewed_as
 
 MCP_PATH = "/mcp"
 _METADATA_PATH = "/.well-known/oauth-protected-resource"
@@ -23,6 +24,8 @@ metadata = APIRouter(include_in_schema=False)
 
 
 def create_app(gateway: Gateway, authenticator: Authenticator) -> FastAPI:
+    from sqlward.serve import console
+
     app = FastAPI(title=SERVER_NAME, version=__version__, openapi_url=None)
     app.state.gateway = gateway
     app.state.authenticator = authenticator
@@ -30,12 +33,14 @@ def create_app(gateway: Gateway, authenticator: Authenticator) -> FastAPI:
     app.exception_handler(Refusal)(render_refusal)
     app.exception_handler(404)(_render_not_found)
     app.include_router(metadata)
+    app.include_router(console.router)
     return app
 
 
 async def _current_caller(request: Request) -> Caller:
     authenticator: Authenticator = request.app.state.authenticator
-    return await authenticator.caller(request.headers.get("authorization", "").encode("latin-1"))
+    caller = await authenticator.caller(request.headers.get("authorization", "").encode("latin-1"))
+    return viewed_as(caller, request.headers.get(VIEW_AS_HEADER), request.app.state.gateway.config)
 
 
 CurrentCaller = Annotated[Caller, Depends(_current_caller)]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from sqlward.catalog.model import Catalog, Table
 from sqlward.config.models import MaskKind
 
 if TYPE_CHECKING:
@@ -13,6 +14,24 @@ if TYPE_CHECKING:
 
 NOTHING = re.compile(r"(?!)")
 ANYTHING = re.compile(r".*", re.DOTALL)
+# Keywords of the parser that few engines reserve.
+RARE_KEYWORDS = frozenset(
+    {
+        "anti",
+        "asof",
+        "semi",
+        "straight_join",
+        "qualify",
+        "pivot",
+        "unpivot",
+        "lock",
+        "revoke",
+        "uncache",
+        "rlike",
+        "xor",
+    }
+    | {"connect_by_root", "partitioned_by", "describe"}
+)
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -39,6 +58,7 @@ class FunctionRules(NamedTuple):
     inspecting: re.Pattern[str] = NOTHING  # they tell about the schema or the server, past any rule
     only_for: Mapping[str, re.Pattern[str]] = {}  # allowed when the first argument is a literal like this
     trusted_extensions: frozenset[str] = frozenset()  # their stable functions only compute
+    all_listed: bool = False  # a function that the catalog lacks is refused: the server may have loaded one unseen
     dot_calls: bool = False  # `x.f` can mean `f(x)`
 
 
@@ -49,6 +69,21 @@ class Listing(NamedTuple):
     column_column: str | None = None
     hidden: frozenset[str] = frozenset()
     replaced: Mapping[str, str] = {}
+
+
+class Picture(NamedTuple):
+    """What one role may be told about the schema."""
+
+    visible: Catalog
+    confined: bool
+    find: Callable[[tuple[str, ...]], Table]  # refuses a table that the role cannot read
+
+
+class Shown(NamedTuple):
+    """The answer to a statement that describes the database, which no SELECT spells out."""
+
+    judged: str  # a SELECT that holds every expression of the caller's
+    sent: str | None = None  # what the engine runs in its place, if the rules leave it as it is
 
 
 def _unchanged(sql: str, lexemes: Sequence["Lexeme"]) -> str:
@@ -63,8 +98,16 @@ class Dialect:
     placeholder: str  # formatted with the value's number, from 1
     explain: re.Pattern[str]  # the words before an explained statement
     spell_out: Callable[[str, Sequence["Lexeme"]], str] = _unchanged  # SHOW and other shorthand, as a plain SELECT
+    show: Callable[[str, Sequence["Lexeme"], Picture], Shown] | None = None  # for a SHOW that is left after that
+    # A lexeme as the parser must be given it, at the same length, where it would misread the lexeme itself.
+    for_parser: Callable[[Sequence["Lexeme"], int], str | None] | None = None
+    backslash_escapes: bool = False
 
     # Names
+    table_names_keep_case: bool = False  # quoted or not, unlike those of columns
+    names_match_loosely: bool = False  # outside ASCII, other letters may spell the same column
+    loses_ctes: bool = False  # in some scopes, the engine takes a CTE's name for a table's
+    plain_words: frozenset[str] = frozenset()  # ordinary names here, though the parser takes them for keywords
     quote: str = '"'
     quoted_names_keep_case: bool = False
     name_bytes: int | None = None  # longer names are cut
@@ -90,6 +133,8 @@ class Dialect:
     # Rules
     masks: Mapping[MaskKind, str]  # formatted with {value} and {key}
     fence: str  # ends a subquery so that no outer condition moves into it
+    plans_read_rows: bool = False  # the planner looks keys up, so a plan tells whether a row exists
+    row_list: str = "VALUES {}"  # what stands in `(a, b) IN (...)`
     comparisons_can_fail: bool = True
     attributes_as_text: bool = True  # the engine reads text by the type of what it is compared with
     groups_by_key: bool = False  # other columns may be selected only when a table's key is grouped by
@@ -103,6 +148,9 @@ class Dialect:
         if self.name_bytes and len(name) * 4 > self.name_bytes:
             return name.encode()[: self.name_bytes].decode(errors="ignore")
         return name
+
+    def literal(self, text: str) -> str:
+        return text_literal(text.replace("\\", "\\\\") if self.backslash_escapes else text)
 
     def quoted(self, *parts: str) -> str:
         return ".".join(self.quote + part.replace(self.quote, self.quote * 2) + self.quote for part in parts)

@@ -40,7 +40,7 @@ def outline(lexemes: Sequence[Lexeme]) -> Outline:
         elif word == "select":
             clause, wants_table = "select", False
             item = index + 1 + (at(lexemes, index + 1).word in ("distinct", "all"))
-        elif starts_from or (clause == "from" and word in ("join", ",")):
+        elif starts_from or (clause == "from" and word in ("join", "straight_join", ",")):
             clause, wants_table = "from", True
         elif word in CLAUSES or (wants_table and word in ("with", "values")):
             clause, wants_table = "other" if clause else "", False

@@ -136,7 +136,7 @@ def _parse(text: Text, binds: Collection[str], plain_operators: bool) -> exp.Exp
 
 def _tamed(text: Text, binds: Collection[str], keywords: Collection[str]) -> str:
     """The statement on one line and at the same positions, without what the parser would misread."""
-    parts, end = [], 0
+    parts, end, for_parser = [], 0, text.dialect.for_parser
     lexemes = text.lexemes
     for index, lexeme in enumerate(lexemes):
         kind, piece = lexeme.kind, lexeme.text
@@ -144,7 +144,11 @@ def _tamed(text: Text, binds: Collection[str], keywords: Collection[str]) -> str
             raise syntax_error("There is a no-break or other unusual space", text.sql, lexeme.start)
         if kind == "number" and (after := at(lexemes, index + 1)).kind == "word" and after.start == lexeme.end:
             raise syntax_error("A number runs into a word", text.sql, lexeme.start)
-        if kind == "number" and not piece.replace(".", "", 1).isdigit():
+        if for_parser and (respelled := for_parser(lexemes, index)) is not None:
+            piece = respelled
+        elif kind == "word" and lexeme.name in text.dialect.plain_words:
+            piece = "_" * len(piece)
+        elif kind == "number" and not piece.replace(".", "", 1).isdigit():
             piece = "1" * len(piece)
         elif piece == "->":
             piece = "||"  # or it would be read as a lambda

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from sqlward.catalog.model import Column, Kind, Table
 from sqlward.errors import STATEMENT_TOO_LARGE, Refusal
+from sqlward.sql.lexer import unquoted
 from sqlward.sql.lineage import Field, Lineage, Origin, Query, Source, blend
 from sqlward.sql.parse import Text, too_deep, unreadable
 from sqlward.sql.scope import Scope, Shape, whole_row
@@ -50,6 +51,10 @@ class _Resolver:
         index = self.lineage.text.index_of(node)
         spelled = self.lineage.text.lexemes[index].name if index is not None else ""
         return spelled or self.dialect.fold(node.name, bool(node.args.get("quoted")))
+
+    def spelled(self, node: exp.Expr) -> str:
+        lexeme = self.lineage.text.lexemes[self.lineage.text.span_of(node)[0]]
+        return unquoted(lexeme.text) if lexeme.kind == "quoted" else lexeme.text
 
     def found(self, parts: Iterable[exp.Expr]) -> None:
         self.lineage.resolved.update([part.meta.get("start", -1) for part in parts])
@@ -241,6 +246,8 @@ class _Resolver:
             if not called and len(parts) == 1 and (shape := scope.ctes.get(name)):
                 self.lineage.recursive |= id(shape) in self.unfinished
                 return Source(name, node, shape.fields, rest=shape.rest)
+            if self.dialect.table_names_keep_case and not called:
+                parts = tuple(self.spelled(part) for part in node.parts)
             table = self.find_table(parts, called)
         arguments = [
             part for part in node.iter_expressions() if part.arg_key not in ("alias", "joins", "sample", "indexed")

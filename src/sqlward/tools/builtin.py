@@ -3,10 +3,12 @@
 from sqlward.tools.clock import GET_CURRENT_UTC_DATE
 from sqlward.tools.query import EXECUTE_SQL
 from sqlward.tools.schema import GET_MULTIPLE_TABLE_SCHEMAS, GET_TABLE_SCHEMA
+from sqlward.tools.visualize import VISUALIZE
 
 BUILT_IN = (
     EXECUTE_SQL,
     GET_TABLE_SCHEMA,
     GET_MULTIPLE_TABLE_SCHEMAS,
+    VISUALIZE,
     GET_CURRENT_UTC_DATE,
 )

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from sqlward.sql.dialect import Dialect, FunctionRules, Lexicon, Listing, text_literal
-from sqlward.sql.lexer import Lexeme
+from sqlward.sql.dialect import RARE_KEYWORDS, Dialect, FunctionRules, Lexicon, Listing, text_literal
+from sqlward.sql.lexer import Lexeme, at
 
 _SECRET_SETTINGS = "conninfo|command|passphrase|secret|token|password$|key$"
 _PLAIN_SETTINGS = (
     "time_?zone|datestyle|intervalstyle|search_path|application_name|(server|client)_(version|version_num|encoding)"
     r"|\w+_timeout|(default_)?transaction_\w+|max_\w+|\w+_(mem|buffers|size|cost|level)|enable_\w+|lc_\w+"
     r"|autovacuum\w*|jit|row_security|standard_conforming_strings|extra_float_digits|default_text_search_config"
+)
+_RARE_TYPES = frozenset(
+    {"box", "circle", "line", "lseg", "path", "polygon", "cidr", "macaddr", "tsvector", "tsquery", "jsonpath", "xml"}
 )
 _SETTING_PHRASES = {"time zone": "timezone", "transaction isolation level": "transaction_isolation"}
 
@@ -59,6 +62,13 @@ def _spell_out(sql: str, lexemes: Sequence[Lexeme]) -> str:
     return sql
 
 
+def _for_parser(lexemes: Sequence[Lexeme], index: int) -> str | None:
+    """The parser knows too few of the types that can stand before a string."""
+    if lexemes[index].word in _RARE_TYPES and at(lexemes, index + 1).kind == "string":
+        return "bit".ljust(len(lexemes[index].text))
+    return None
+
+
 _TABLE = (("table_schema", "table_name"),)
 
 POSTGRES = Dialect(
@@ -79,6 +89,8 @@ POSTGRES = Dialect(
         r"explain (\( (?!select |values |with )([\w,]+ )+\) |(analy[sz]e )?(verbose )?)", re.IGNORECASE | re.ASCII
     ),
     spell_out=_spell_out,
+    for_parser=_for_parser,
+    plain_words=RARE_KEYWORDS | {"alter", "drop", "insert", "rollback", "glob", "regexp"},
     quoted_names_keep_case=True,
     name_bytes=63,
     joined_columns_lead=True,

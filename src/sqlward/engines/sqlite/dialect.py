@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from sqlward.sql.dialect import ANYTHING, Dialect, FunctionRules, Lexicon, Listing, text_literal
+from sqlward.sql.dialect import ANYTHING, RARE_KEYWORDS, Dialect, FunctionRules, Lexicon, Listing, text_literal
 from sqlward.sql.lexer import Lexeme, at, closing, unquoted
 
 HASH_FUNCTION = "sqlward_hash"
@@ -55,6 +55,7 @@ SQLITE = Dialect(
     placeholder="?{}",
     explain=re.compile(r"explain (query plan )?", re.IGNORECASE),
     spell_out=_spell_out,
+    plain_words=RARE_KEYWORDS,
     strings_can_be_names=True,
     ctes_see_later_ones=True,
     aliases_reach_where=True,
