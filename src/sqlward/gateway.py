@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from sqlward.config.loading import load_config
 from sqlward.config.models import Config
+from sqlward.config.packs import with_options
 from sqlward.engines.base import Engine
 from sqlward.errors import Refusal
 from sqlward.health.rates import RateLimiter
@@ -15,10 +17,11 @@ from sqlward.results.model import Rows
 from sqlward.results.reply import Reply
 from sqlward.road import Database
 from sqlward.tools.builtin import BUILT_IN
+from sqlward.tools.choices import live_params, with_live_values
 from sqlward.tools.deployment import Deployment
 from sqlward.tools.home import HomeLoop
 from sqlward.tools.library import Library
-from sqlward.tools.model import Call, Confirm, ToolSpec
+from sqlward.tools.model import Call, Confirm, Tool, ToolSpec
 from sqlward.tools.registry import Offering
 from sqlward.tools.runner import Run
 
@@ -37,13 +40,15 @@ class Gateway:
         *databases: str | Path,
         config: str | Path | Config | None = None,
         caller: str | None = None,
+        packs: Sequence[str | Path] = (),
         tools: Sequence[Offering] = BUILT_IN,
     ) -> None:
         if isinstance(config, Config) and databases:
             raise TypeError("Give databases or a Config object, not both.")
         self.on_reload: list[Callable[[], None]] = []
         self._tools = tools
-        self._deployment = Deployment(config if isinstance(config, Config) else load_config(config, databases), tools)
+        config = config if isinstance(config, Config) else load_config(config, databases)
+        self._deployment = Deployment(with_options(config, list(map(str, packs)), None) if packs else config, tools)
         self._caller_name = None if caller is None else self.caller(caller).name
         self._limiter = RateLimiter()
         self._home = HomeLoop()
@@ -69,6 +74,23 @@ class Gateway:
 
     def tools(self, caller: Caller | None = None) -> Sequence[ToolSpec]:
         return self._deployment.registry.menu(caller or self.caller(self._caller_name)).specs
+
+    async def describe_tools(self, caller: Caller) -> Sequence[ToolSpec]:
+        """Like `tools`, with the allowed values that are read from the data."""
+        menu = self._deployment.registry.menu(caller)
+        if any(map(live_params, menu.listed)):
+            with suppress(Refusal):
+                return await self.perform("tools/list", "schema", caller, lambda c: with_live_values(c, menu.listed))
+        return menu.specs
+
+    def register(self, function: Tool | Callable[..., Any]) -> Tool:
+        """Add a tool, or a typed function as one. It also serves as a decorator."""
+        from sqlward.tools.functions import tool
+
+        declared = function if isinstance(function, Tool) else tool(function)
+        self._deployment.offer(tools := (*self._tools, declared))
+        self._tools = tools
+        return declared
 
     def library(self, caller: Caller) -> Library:
         return self._deployment.registry.menu(caller).library
@@ -115,7 +137,7 @@ class Gateway:
             await self._home.run(batches.aclose())
 
     async def validate(self) -> None:
-        """Check the rules against each database that is up."""
+        """Check the rules and the packs against each database that is up."""
         await self._home.run(self._deployment.validate())
 
     async def reload(self, config: Config) -> None:

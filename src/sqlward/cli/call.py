@@ -3,7 +3,15 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from sqlward.cli.options import OR_STDIN, CallerOption, ConfigOption, DatabaseOption, open_gateway
+from sqlward.cli.options import (
+    OR_STDIN,
+    CallerOption,
+    ConfigOption,
+    DatabaseOption,
+    PackOption,
+    ToolsOption,
+    open_gateway,
+)
 from sqlward.cli.replies import show
 from sqlward.errors import INVALID_ARGUMENT, Refusal
 
@@ -20,9 +28,11 @@ async def call(
     databases: DatabaseOption = (),
     config: ConfigOption = None,
     caller: CallerOption = None,
+    packs: PackOption = (),
+    tools: ToolsOption = None,
 ) -> int:
     values = _parse(arguments)
-    async with open_gateway(databases, config) as gateway:
+    async with open_gateway(databases, config, packs, tools) as gateway:
         reply = await gateway.invoke(tool, values, gateway.caller(caller))
     show(reply)
     return 0 if reply.success else 1

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from sqlward.cli.options import ConfigOption, Database
+from sqlward.cli.options import ConfigOption, Database, PackOption
 from sqlward.cli.terminal import write
 from sqlward.errors import Refusal
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sqlward.engines.base import Finding
     from sqlward.policy.access import Access
     from sqlward.policy.callers import Caller
+    from sqlward.tools.deployment import Deployment
 
 _NAMES_SHOWN = 40
 
@@ -21,20 +22,22 @@ async def check(
     *databases: Database,
     config: ConfigOption = None,
     caller: Annotated[str | None, Parameter(name="--as", metavar="CALLER", help="Show only this caller.")] = None,
+    packs: PackOption = (),
 ) -> int:
     from sqlward.cli.deployment import review_deployment
     from sqlward.config.loading import find_config, load_config
+    from sqlward.config.packs import with_options
     from sqlward.engines.base import Finding
     from sqlward.gateway import Gateway
     from sqlward.policy.callers import LOCAL
 
     path = find_config(config, databases)
     findings: list[Finding] = []
-    async with Gateway(config=load_config(path, databases)) as gateway:
+    async with Gateway(config=with_options(load_config(path, databases), packs, None)) as gateway:
         callers = [gateway.caller(name) for name in ([caller] if caller else gateway.config.callers)]
         for name, database in gateway.databases.items():
             shown = callers if gateway.config.has_callers else [LOCAL]
-            found = await _check_database(database, shown, every_role=caller is None)
+            found = await _check_database(gateway.deployment, database, shown, every_role=caller is None)
             findings += [finding._replace(message=f"{name}: {finding.message}") for finding in found]
         findings += review_deployment(gateway.config, path)
 
@@ -45,7 +48,9 @@ async def check(
     return 1 if errors else 0
 
 
-async def _check_database(database: "road.Database", callers: Sequence["Caller"], every_role: bool) -> list["Finding"]:
+async def _check_database(
+    deployment: "Deployment", database: "road.Database", callers: Sequence["Caller"], every_role: bool
+) -> list["Finding"]:
     from sqlward.engines.base import Finding
     from sqlward.policy.callers import LOCAL, Caller
 
@@ -56,7 +61,7 @@ async def _check_database(database: "road.Database", callers: Sequence["Caller"]
     try:
         whole = (await database.access(LOCAL)).visible
         findings += await database.engine.review_login()
-        await database.validate()
+        await deployment.validate_database(database)
         write(f"{database.name}: {database.engine.dialect.title}, {_count(len(whole.tables), 'table')}")
         for role, members in by_role.items():
             who = _some([member.name for member in members]) or "no configured caller"

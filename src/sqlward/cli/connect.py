@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from sqlward.cli.options import CallerOption, ConfigOption, Database
+from sqlward.cli.options import CallerOption, ConfigOption, Database, PackOption, ToolsOption
 from sqlward.cli.portable import make_portable
 from sqlward.cli.terminal import say, write
 from sqlward.config.addresses import file_of, variable_for
@@ -36,13 +36,16 @@ def connect(
     *databases: Database,
     config: ConfigOption = None,
     caller: CallerOption = None,
+    packs: PackOption = (),
+    tools: ToolsOption = None,
 ) -> None:
     from sqlward.config.loading import find_config, load_config
+    from sqlward.config.packs import split_argument, with_options
     from sqlward.gateway import Gateway
 
     path = find_config(config, databases)
     loaded = load_config(path, databases)
-    Gateway(config=loaded).caller(caller)
+    Gateway(config=with_options(loaded, packs, tools)).caller(caller)
     for database in loaded.databases.values():
         if (file := file_of(database.url.get_secret_value())) and not file.exists():
             raise Refusal(INVALID_ARGUMENT, f"There is no file {file}.", "Check the database's path.")
@@ -57,6 +60,10 @@ def connect(
         variables += _shell_variables_of(path, in_file)
     if caller:
         arguments += ["--as", caller]
+    for name, source in map(split_argument, packs):
+        arguments += ["--pack", f"{name}={source}" if name else source]
+    if tools is not None:
+        arguments += ["--tools", tools]
 
     variables = list(dict.fromkeys(variables))
     say(f"Add this to {_PLACES[client]}:")

@@ -26,6 +26,18 @@ ConfigOption = Annotated[
     Parameter(name="--config", metavar="FILE", help="The config. With no database named: ./sqlward.yaml."),
 ]
 CallerOption = Annotated[str | None, Parameter(name="--as", metavar="CALLER", help="Act as this configured caller.")]
+PackOption = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--pack",
+        metavar="[DATABASE=]PACK",
+        help="More tools: retail, tickets, or a YAML or Python file. May be repeated.",
+        show_default=False,
+    ),
+]
+ToolsOption = Annotated[
+    str | None, Parameter(name="--tools", metavar="NAMES", help="Only these tools: minimal, or names with commas.")
+]
 OutputOption = Annotated[
     Path, Parameter(alias="-o", metavar="FILE", help="Where to write; - is stdout.", allow_leading_hyphen=True)
 ]
@@ -48,12 +60,15 @@ OR_STDIN = Parameter(converter=_text_or_stdin, allow_leading_hyphen=True)
 
 
 @asynccontextmanager
-async def open_gateway(databases: Sequence[str], config: Path | None) -> AsyncIterator["Gateway"]:
+async def open_gateway(
+    databases: Sequence[str], config: Path | None, packs: Sequence[str] = (), tools: str | None = None
+) -> AsyncIterator["Gateway"]:
     """A gateway for one command, whose rules have been checked as a server's are when it starts."""
     from sqlward.config.loading import load_config
+    from sqlward.config.packs import with_options
     from sqlward.gateway import Gateway
 
-    async with Gateway(config=load_config(config, databases)) as gateway:
-        if any(database.roles for database in gateway.config.databases.values()):
+    async with Gateway(config=with_options(load_config(config, databases), packs, tools)) as gateway:
+        if gateway.deployment.packs or any(database.roles for database in gateway.config.databases.values()):
             await gateway.validate()
         yield gateway

@@ -30,12 +30,11 @@ _FIX_IT = "Correct the file; `sqlward check` tries it against the databases."
 SectionT = TypeVar("SectionT", bound=Section)
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, hint: str = "Check the path; `sqlward init DATABASE` drafts a config.") -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        hint = "Check the path; `sqlward init DATABASE` drafts a config."
         raise Refusal(INVALID_CONFIG, f"Cannot read {path}: {error.strerror}.", hint) from None
     if len(content) > MAX_BYTES:
         raise Refusal(INVALID_CONFIG, f"{path} is over {MAX_BYTES:,} bytes.", "Check that it is the right file.")
@@ -45,8 +44,12 @@ def read_file(path: Path) -> bytes:
 class Document:
     """Every scalar stays text, so that YAML's guesses (`no`, `007`, `12:30`) never change a value."""
 
-    def __init__(self, path: Path, content: bytes, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, path: Path, content: bytes, environment: Mapping[str, str] | None, fix_it: str = _FIX_IT
+    ) -> None:
+        """With no environment, `${NAME}` is plain text."""
         self.path = path
+        self._fix_it = fix_it
         self.lines: dict[Location, int] = {}
         self.literals: set[Location] = set()  # the values that owe nothing to the environment
         self._environment = environment
@@ -66,7 +69,11 @@ class Document:
             faults = dict(reversed([self._explain(detail) for detail in error.errors()[:50]]))
             found = sorted(faults, key=self._line)[:10]
             message = "\n".join(self._sentence(location, faults[location]) for location in found)
-            raise Refusal(INVALID_CONFIG, message, _FIX_IT) from None
+            raise Refusal(INVALID_CONFIG, message, self._fix_it) from None
+
+    def refusal(self, fault: BadSetting) -> Refusal:
+        """For a fault that is found after validation."""
+        return Refusal(INVALID_CONFIG, self._sentence(fault.location, str(fault)), self._fix_it)
 
     def _read_root(self) -> dict[str, Any]:
         root = BLANK
@@ -78,7 +85,8 @@ class Document:
                 root = root if value is BLANK else value
         if not isinstance(root, dict):
             problem = "is empty" if root is BLANK else "should hold `key: value` pairs"
-            raise Refusal(INVALID_CONFIG, f"{self.path} {problem}.", "`sqlward init DATABASE` drafts a config.")
+            hint = "`sqlward init DATABASE` drafts a config." if self._fix_it == _FIX_IT else self._fix_it
+            raise Refusal(INVALID_CONFIG, f"{self.path} {problem}.", hint)
         return root
 
     def _read(self, event: Any, location: Location) -> Any:
@@ -116,7 +124,7 @@ class Document:
         if unquoted and event.value in _NULLS:
             return BLANK
         try:
-            text = substitute(event.value, self._environment)
+            text = event.value if self._environment is None else substitute(event.value, self._environment)
         except ValueError as error:
             raise self._fault(event, location, str(error)) from None
         if text == event.value:
@@ -138,7 +146,7 @@ class Document:
         merged = mapping.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):
-                raise Refusal(INVALID_CONFIG, self._sentence((*location, "<<"), _SHAPES["dict_type"]), _FIX_IT)
+                raise Refusal(INVALID_CONFIG, self._sentence((*location, "<<"), _SHAPES["dict_type"]), self._fix_it)
             mapping |= {key: value for key, value in defaults.items() if key not in mapping}
         return mapping
 
@@ -176,7 +184,7 @@ class Document:
         return f"{self.path}, line {line or self._line(location)}: {subject} {problem}"
 
     def _fault(self, event: Any, location: Location, problem: str) -> Refusal:
-        return Refusal(INVALID_CONFIG, self._sentence(location, problem, event.start_mark.line + 1), _FIX_IT)
+        return Refusal(INVALID_CONFIG, self._sentence(location, problem, event.start_mark.line + 1), self._fix_it)
 
     def _syntax_fault(self, error: yaml.YAMLError, content: bytes) -> Refusal:
         # The parser's own text quotes the line, which may hold a password.

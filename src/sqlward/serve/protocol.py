@@ -78,7 +78,11 @@ class McpServer(Server[Any]):
             raise MCPError(types.INVALID_REQUEST, f"{refusal.message} {refusal.hint}") from None
 
     async def _tools(self, context: Context) -> list[Json]:
-        return list_tools(self._gateway, await self._caller(context))
+        caller = await self._caller(context)
+        described = await _result_of(asyncio.create_task(self._gateway.describe_tools(caller)))
+        schemas = {tool.name: tool.input_schema for tool in described}
+        listed = list_tools(self._gateway, caller)
+        return [tool | {"inputSchema": schemas.get(tool["name"], tool["inputSchema"])} for tool in listed]
 
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         if params is not None and params.cursor:
@@ -120,10 +124,10 @@ class McpServer(Server[Any]):
                 resources, prompts = self._gateway.library(caller).outline()
                 lists: list[object] = [list_tools(self._gateway, caller), resources, prompts]
             except MCPError:  # the token that opened a session can expire while the client goes on with a new one
-                lists = [None] * 3
+                lists = [None, *list(shown.values())[1:]] if shown else [None] * 3
             now = dict(zip((ToolsListChanged(), ResourcesListChanged(), PromptsListChanged()), lists, strict=True))
             for change, listed in now.items():
-                if shown is not None and (listed is None or listed != shown[change]):
+                if shown is not None and (listed != shown[change] or (listed is None and change == ToolsListChanged())):
                     yield change
             shown = now
             await reloaded.wait()

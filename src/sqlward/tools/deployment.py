@@ -17,6 +17,7 @@ from sqlward.state.store import Store, open_store
 from sqlward.tools.kept import Kept
 from sqlward.tools.params import shown
 from sqlward.tools.registry import Offering, Registry
+from sqlward.tools.selection import load_packs, select
 
 # Settings that no engine reads, so that a change to them keeps the pool.
 _POLICY_SETTINGS = {"description", "unmask", "keep_text", "allow_functions", "roles", "targets", "glossary", "packs"}
@@ -30,7 +31,8 @@ class Deployment:
         self.kept: Kept = previous.kept if previous else Kept()
         self._hash_key = cache(partial(hash_key, config))
         self.databases = {name: self._database(name, settings, previous) for name, settings in config.databases.items()}
-        self.registry = Registry(tools, self.databases)
+        self.packs = load_packs(config, self.databases)
+        self.offer(tools)
         self.audit: AuditLog | None = _audit_log(config, previous.audit if previous else None)
         self.running = 0
         self._callers = {name: Caller.configured(name, settings) for name, settings in config.callers.items()}
@@ -43,6 +45,11 @@ class Deployment:
     @cached_property
     def store(self) -> Store:
         return self.kept.get((Store, self.config.state, self.config.state_dir), partial(open_store, self.config))
+
+    def offer(self, tools: Sequence[Offering]) -> None:
+        """Serve these beside the packs."""
+        chosen = self.config.tools
+        self.registry = Registry(select(tools, self.packs, chosen), self.databases, hand_picked=chosen is not None)
 
     def caller(self, name: str | None) -> Caller:
         if name is None:
@@ -57,12 +64,17 @@ class Deployment:
 
     async def validate(self) -> None:
         databases = list(self.databases.values())
-        outcomes = await asyncio.gather(*(database.validate() for database in databases), return_exceptions=True)
+        outcomes = await asyncio.gather(*map(self.validate_database, databases), return_exceptions=True)
         for database, outcome in zip(databases, outcomes, strict=True):
             if isinstance(outcome, Refusal) and outcome.code in (DATABASE_UNAVAILABLE, TIMEOUT):
                 log.warning("The rules of %s will be checked once it is up. %s", database.name, outcome.message)
             elif outcome is not None:
                 raise outcome
+
+    async def validate_database(self, database: Database) -> None:
+        await database.validate()
+        for pack in self.packs:
+            await pack.validate(database)
 
     def release(self) -> None:
         """End one of the `running` calls."""

@@ -46,7 +46,9 @@ class Offer:
 class Menu:
     """Every tool, resource and prompt that is open to one role."""
 
-    def __init__(self, offerings: Sequence[Offering], databases: Mapping[str, Database], caller: Caller) -> None:
+    def __init__(
+        self, offerings: Sequence[Offering], databases: Mapping[str, Database], caller: Caller, hand_picked: bool
+    ) -> None:
         self._roles = {name: role for name, database in databases.items() if (role := database.role(caller))}
         self.offers: dict[str, Offer] = {}
         self.library = Library()
@@ -63,12 +65,16 @@ class Menu:
                 self.offers[item.name] = Offer(item, self._spec(item, open_on), params, open_on, frozenset(self._roles))
                 for resource in item.resources:
                     self.library.add(resource, open_on)
-        self.specs = tuple(offer.spec for offer in self.offers.values())
+        # The local caller can run administrative tools, but their assistant need not read about them.
+        lists_all = hand_picked or caller.role is not None
+        self.listed = [offer for offer in self.offers.values() if lists_all or offer.tool.category != "administrative"]
+        self.specs = tuple(offer.spec for offer in self.listed)
 
     def offer(self, name: str) -> Offer:
         if found := self.offers.get(name):
             return found
-        hint = choices_hint(name, self.offers) if self.offers else "Ask the administrator to give your role a database."
+        names = [spec.name for spec in self.specs]
+        hint = choices_hint(name, names) if names else "Ask the administrator to give your role a database."
         raise Refusal(UNKNOWN_TOOL, f"You have no tool {shown(name)}.", hint)
 
     def _spec(self, tool: Tool, databases: Mapping[str, Database]) -> ToolSpec:
@@ -89,9 +95,12 @@ class Menu:
 
 
 class Registry:
-    def __init__(self, offerings: Sequence[Offering], databases: Mapping[str, Database]) -> None:
+    def __init__(
+        self, offerings: Sequence[Offering], databases: Mapping[str, Database], hand_picked: bool = False
+    ) -> None:
         tools = [item for item in offerings if isinstance(item, Tool)]
         self._offerings = offerings
+        self._hand_picked = hand_picked
         self.tools = {tool.name: tool for tool in tools}
         if len(self.tools) < len(tools):
             raise ValueError("Two tools have the same name.")
@@ -104,7 +113,7 @@ class Registry:
         if menu is None:
             if len(self._menus) >= _MOST_MENUS:
                 self._menus.clear()
-            menu = self._menus[key] = Menu(self._offerings, self._databases, caller)
+            menu = self._menus[key] = Menu(self._offerings, self._databases, caller, self._hand_picked)
         return menu
 
 

@@ -1,0 +1,1 @@
+"""Packs: tools, resources and prompts that are declared in YAML."""

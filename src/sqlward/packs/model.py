@@ -1,0 +1,252 @@
+"""The typed form of a pack."""
+
+import re
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sqlward.config.health import Safeguards
+from sqlward.config.models import Text
+from sqlward.config.section import BadSetting, Scalar, Section, nearest
+
+EngineName = Literal["default", "sqlite", "postgresql", "mysql", "mariadb", "duckdb", "trino"]
+Shape = Literal["rows", "row", "value", "list", "map", "fields"]
+ParameterType = Literal["string", "integer", "number", "boolean", "date"]
+
+_RESERVED = ("format", "database")
+
+
+def _by_engine(sql: Any) -> Any:
+    if isinstance(sql, dict):
+        for key in sql.keys() - set(engines := get_args(EngineName)):
+            near = nearest(key, engines)
+            advice = f"Did you mean `{near}`?" if near else f"Use one of: {', '.join(engines)}."
+            raise BadSetting(f"is not an engine. {advice}", key)
+        return sql
+    if not isinstance(sql, str):
+        raise ValueError("should be one statement, or one for each engine.")
+    return {"default": sql}
+
+
+def _lower(word: Any) -> Any:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+def _named(form: str, rule: str) -> AfterValidator:
+    def check(entries: dict[str, Any]) -> dict[str, Any]:
+        for name in entries:
+            if not re.fullmatch(form, name):
+                raise BadSetting(f"is not a usable name. {rule}", name)
+        return entries
+
+    return AfterValidator(check)
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error.msg}.") from None
+    return pattern
+
+
+Sql = Annotated[dict[EngineName, Text], BeforeValidator(_by_engine, json_schema_input_type=str | dict[EngineName, str])]
+_TOOL_NAMES = _named(r"[A-Za-z0-9_.-]{1,64}", "Use up to 64 letters, digits, `_`, `.` and `-`.")
+_VALUE_NAMES = _named(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", "Use letters and digits, with single `_` between them.")
+
+
+class Parameter(Section):
+    type: Annotated[ParameterType, BeforeValidator(_lower)] = "string"
+    """A date is `YYYY-MM-DD`, or relative: `today - 29 days`, `start of month`."""
+    description: str = ""
+    """What it means, for the assistant."""
+    required: bool = False
+    """Whether a call must give it. An optional one with no default is NULL."""
+    default: str | list[str] | None = None
+    """Its value when a call gives none. A date's may start from an earlier date: `end_date - 29 days`."""
+    many: bool = False
+    """Whether it is a list of such values, for `IN (:name)`."""
+    choices: list[str] = []
+    """The allowed values."""
+    choices_from: Sql | None = None
+    """A statement of one column that gives allowed values, beside `choices`. It runs as the caller."""
+    minimum: float | None = None
+    """The least value of a number, or length of a string."""
+    maximum: float | None = None
+    """The greatest value of a number, or length of a string."""
+    pattern: Annotated[str, AfterValidator(_pattern)] | None = None
+    """A regular expression that a string must match. Anchor it with `^` and `$`."""
+    not_before: str | None = None
+    """Another date parameter, which this one may not precede."""
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        fits = {
+            "pattern": self.type == "string",
+            "not_before": self.type == "date",
+            **dict.fromkeys(["minimum", "maximum"], self.type in ("string", "integer", "number")),
+            **dict.fromkeys(["choices", "choices_from", "many"], self.type != "date"),
+        }
+        for setting in self.model_fields_set:
+            if not fits.get(setting, True):
+                raise BadSetting(f"does not apply to the type {self.type}.", setting)
+        if self.required and self.default is not None:
+            raise BadSetting("cannot go with `required`.", "default")
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise BadSetting("is above the maximum.", "minimum")
+        return self
+
+
+class Scope(Section):
+    parameter: str
+    """The parameter whose value narrows every statement."""
+    column: str | None = None
+    """Every table with this column shows only the rows that hold the value. Default: the parameter's name."""
+    through: dict[str, str] = {}
+    """For a table without the column: its `table.column`, and the `table.column` of the parent that it follows."""
+    setting: str | None = None
+    """A database setting that gets the value, where the tables have row security of their own."""
+
+    @model_validator(mode="after")
+    def _check_links(self) -> Self:
+        for child, parent in self.through.items():
+            if "." not in child or "." not in parent:
+                raise BadSetting("should read `table.column: parent.column`.", "through", child)
+        return self
+
+
+class Part(Section):
+    sql: Sql | None = None
+    """One statement with `:name` placeholders: for every engine, or under `default` and engines' names."""
+    shape: Annotated[Shape, BeforeValidator(_lower)] = "rows"
+    """A table, its first `row` or `value`, a `list` of one column, a `map` of two, or the answer's own `fields`."""
+    not_found: str | None = None
+    """The message of a `not_found` refusal when there is no row."""
+    when_empty: str | dict[str, Scalar] | None = None
+    """What a normal answer says when there is no row: a message, or the row's stand-in."""
+
+
+class Body(Part):
+    parts: dict[str, Part] = {}
+    """In place of `sql`: several statements, read from one snapshot into one answer under these keys."""
+    sql_from: str | None = None
+    """In place of `sql`: the parameter that holds the caller's own statement."""
+
+    def check_one_source(self, **others: object) -> None:
+        sources = {"sql": self.sql, "parts": self.parts, "sql_from": self.sql_from, **others}
+        if sum(map(bool, sources.values())) != 1:
+            raise BadSetting(f"needs just one of: {', '.join(sources)}.")
+        if not self.sql and (stray := self.model_fields_set & {"shape", "not_found", "when_empty"}):
+            raise BadSetting("belongs beside an `sql`.", min(stray))
+        for name, part in self.parts.items():
+            if not part.sql:
+                raise BadSetting("needs `sql`.", "parts", name)
+
+
+class Case(Body):
+    description: str = ""
+    """What this choice gives, for the assistant."""
+    requires: list[str] = []
+    """The optional parameters that this choice cannot do without."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.check_one_source()
+        return self
+
+
+class WithParameters(Section):
+    description: Text
+    """What it gives and when to use it, for the assistant."""
+    parameters: Annotated[dict[str, Parameter], _VALUE_NAMES] = {}
+    """What a call gives. `limit` and `offset` also cut the result."""
+    values: Annotated[dict[str, str], _VALUE_NAMES] = {}
+    """Further dates for the statements, worked out from the parameters: `end_date + 1 day`."""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.parameters.keys() & _RESERVED:
+            raise BadSetting("is an argument that every tool has. Use another name.", "parameters", name)
+        for name in self.parameters.keys() & self.values.keys():
+            raise BadSetting("is also a parameter. Use another name.", "values", name)
+        return self
+
+    def check_parameter(self, name: str | None, *location: str | int) -> None:
+        if name is not None and name not in self.parameters:
+            near = nearest(name, self.parameters)
+            advice = f"Did you mean `{near}`?" if near else "Declare it under `parameters`."
+            raise BadSetting(f"names no parameter. {advice}", *location)
+
+
+class ToolSection(WithParameters, Body, Safeguards):
+    category: Literal["query", "analytics", "utility", "administrative"] = "analytics"
+    """An administrative tool is for admin callers alone."""
+    scope: Scope | None = None
+    """Narrows every statement, the caller's own included, to one value of a parameter."""
+    choose: str | None = None
+    """The parameter that picks one of `cases`."""
+    cases: dict[str, Case] = {}
+    """In place of `sql`: what to run for each value of the `choose` parameter."""
+    metadata: dict[str, str] = {}
+    """Entries of the JSON envelope's metadata. `{name}` stands for a parameter or value."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.check_one_source(cases=self.cases)
+        if bool(self.choose) != bool(self.cases):
+            raise BadSetting("needs both `choose` and `cases`, or neither.")
+        self.check_parameter(self.choose, "choose")
+        if self.choose and not ((chooser := self.parameters[self.choose]).required or chooser.default):
+            raise BadSetting("needs `required` or a `default`.", "parameters", self.choose)
+        self.check_parameter(self.sql_from, "sql_from")
+        self.check_parameter(self.scope and self.scope.parameter, "scope", "parameter")
+        for name, case in self.cases.items():
+            self.check_parameter(case.sql_from, "cases", name, "sql_from")
+            for at, required in enumerate(case.requires):
+                self.check_parameter(required, "cases", name, "requires", at)
+        return self
+
+
+class ResourceSection(WithParameters, Body):
+    uri: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:\S+$")]
+    """Its address, such as `shop://report`. Each `{name}` in it is a parameter."""
+    text: str | None = None
+    """Markdown, in which `{name}` stands for a part, field or parameter. Default: the answer as JSON."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.sql or self.parts or not self.text:
+            self.check_one_source()
+        if self.sql_from:
+            raise BadSetting("is for tools alone.", "sql_from")
+        for name in re.findall(r"\{(\w+)\}", self.uri):
+            self.check_parameter(name, "uri")
+        return self
+
+
+class PromptSection(WithParameters):
+    text: Text
+    """The prompt, in which `{name}` stands for a parameter."""
+
+
+class Pack(Section):
+    version: int = Field(default=1, ge=1, le=1)
+    """The version of this file's format."""
+    description: str = ""
+    """What the pack is for."""
+    native: bool = False
+    """Whether every statement is in the database's own dialect, and so is sent as it is written."""
+    fragments: dict[str, Text] = {}
+    """Pieces of SQL, which a statement takes in as `{{name}}`."""
+    tools: Annotated[dict[str, ToolSection], _TOOL_NAMES] = {}
+    """The tools, by name."""
+    resources: Annotated[dict[str, ResourceSection], _TOOL_NAMES] = {}
+    """The resources, by name."""
+    prompts: Annotated[dict[str, PromptSection], _TOOL_NAMES] = {}
+    """The prompts, by name."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.tools or self.resources or self.prompts):
+            raise BadSetting("declares nothing. Add `tools`.")
+        return self
