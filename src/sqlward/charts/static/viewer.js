@@ -17,8 +17,7 @@ export class ChartViewer {
     this.#tip.className = "chart-tip";
     this.#tip.hidden = true;
     new ResizeObserver(() => {
-      if (!element.isConnected) this.#drawn?.finalize();
-      else if (element.clientWidth !== this.#width) this.#redraw();
+      if (element.clientWidth && element.clientWidth !== this.#width) this.#redraw();
     }).observe(element);
   }
 
@@ -41,7 +40,7 @@ export class ChartViewer {
   }
 
   async #draw() {
-    if (!this.#chart) return;
+    if (!this.#chart || !this.#width) return; // it is drawn once it has a place on the page
     const { spec, summary } = this.#chart;
     if (!spec) return this.#say(summary);
     if (!window.vegaEmbed) return this.#say(summary, "To draw it, run on the server: pip install 'sqlward[charts]'");

@@ -1,0 +1,62 @@
+// Tables and their columns, from whichever tools the caller has.
+
+import { callTool, search } from "../api.js";
+import { session } from "../session.js";
+
+/** One page's picture of the database. Each thing is asked for once, and again only after a failure. */
+export function openCatalog() {
+  const answers = new Map();
+
+  function once(key, fetch) {
+    if (!answers.has(key)) {
+      answers.set(key, fetch());
+      answers.get(key).catch(() => answers.delete(key));
+    }
+    return answers.get(key);
+  }
+
+  return {
+    tables: () => once(null, fetchTables),
+    target: (name) => once(name, () => describeTarget(name)),
+  };
+}
+
+async function fetchTables() {
+  const [overview, targets] = await Promise.all([
+    session.tool("get_table_schema") && callTool("get_table_schema"),
+    session.tool("search_data") && search({ action: "suggest" }),
+  ]);
+  const tables = new Map();
+  for (const { table_name: name, comment, row_estimate: rows } of overview?.data.tables ?? []) {
+    tables.set(name, { name, about: comment, rows });
+  }
+  for (const { target: name, description } of targets?.data ?? []) {
+    tables.set(name, { ...tables.get(name), name, about: description ?? tables.get(name)?.about });
+  }
+  return { tables: [...tables.values()], truncated: overview?.truncated || targets?.truncated };
+}
+
+export async function findTables(question, known, signal) {
+  const named = known.filter(({ name }) => name.toLowerCase().includes(question.toLowerCase()));
+  if (!session.tool("search_schema")) return named;
+  const { data } = await callTool("search_schema", { question, limit: 10 }, { signal });
+  const ranked = data.map(({ table }) => known.find(({ name }) => name === table) ?? { name: table });
+  return [...new Set([...ranked, ...named])];
+}
+
+export async function columnsOf(name, signal) {
+  if (session.tool("get_table_schema")) {
+    try {
+      const values = { table_name: name, include_constraints: false, include_indexes: false };
+      const { columns } = (await callTool("get_table_schema", values, { signal })).data;
+      return columns.map(({ name, type, comment, mask }) => ({ name, type, description: comment, masked: mask }));
+    } catch (error) {
+      if (error.code !== "unknown_table" || !session.tool("search_data")) throw error; // else a declared target
+    }
+  }
+  return (await describeTarget(name, signal)).fields;
+}
+
+async function describeTarget(target, signal) {
+  return (await search({ action: "suggest", target }, { signal })).data;
+}
