@@ -19,6 +19,8 @@ COMMANDS = {
     "call": "Run one tool, as an assistant would.",
     "export": "Stream a whole result to CSV or JSON Lines.",
     "init": "Draft a config for a database, with likely sensitive columns marked.",
+    "approve": "Apply a change that waits for a person, or list those that do.",
+    "journal": "Make the journal that changes need, or prune it.",
     "check": "Try a config against its databases, and audit the deployment.",
     "schema": "Print the JSON Schema of packs or of the config, for an editor.",
 }

@@ -1,5 +1,6 @@
 """The tools that sqlward comes with, in the order in which they are listed."""
 
+from sqlward.changes.tools import CHANGE_DATA, ROLLBACK_CHANGE
 from sqlward.tools.clock import GET_CURRENT_UTC_DATE
 from sqlward.tools.query import EXECUTE_SQL
 from sqlward.tools.schema import GET_MULTIPLE_TABLE_SCHEMAS, GET_TABLE_SCHEMA
@@ -10,5 +11,7 @@ BUILT_IN = (
     GET_TABLE_SCHEMA,
     GET_MULTIPLE_TABLE_SCHEMAS,
     VISUALIZE,
+    CHANGE_DATA,
+    ROLLBACK_CHANGE,
     GET_CURRENT_UTC_DATE,
 )
