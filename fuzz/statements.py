@@ -16,8 +16,8 @@ from tests.support import company
 from tests.support.approval import verdict
 
 WORDS = """select from where with recursive as on using natural join left lateral union all except values table only
-    into insert update delete merge set returning create drop for share explain analyze describe show group by order having
-    limit over partition filter window distinct case when then end cast exists in not null any array row unnest
+    into insert update delete merge set returning create drop for share explain analyze describe show group by order
+    having limit over partition filter window distinct case when then end cast exists in not null any array row unnest
     tablesample indexed pivot columns exclude replace customers orders products totals people user_regions email note
     contact name status id region rowid public main sqlite_master information_schema.columns pg_stats to_json json_each
     concat max * . , ; ( ) [ ] ' " ` -- /* */ /*! # \\ $$ $a$ E' U&

@@ -63,7 +63,7 @@ def _check_words(text: Text, binds: Collection[str] | None) -> None:
     if first.word not in _OPENERS:
         raise syntax_error(f"No query starts with {first.text[:40]!r}", text.sql, first.start)
     for index, lexeme in enumerate(lexemes):
-        if lexeme.word == "into":
+        if lexeme.word == "into" and not (text.dialect.unnamed_columns and at(lexemes, index + 1).word == "name"):
             verb = at(lexemes, index - 1).word
             raise _write(verb if verb in _WRITES else "select into")
         if lexeme.kind == "parameter" and binds is not None:

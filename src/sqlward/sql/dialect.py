@@ -117,6 +117,11 @@ class Dialect:
     joined_columns_lead: bool = False  # `*` gives the columns of USING first
     columns_named_by_text: bool = False  # an expression with no alias is named by its own text
     rows_are_values: bool = False  # a table's name is also a value and a type
+    has_structs: bool = False  # `a.b` can be a field of the column a
+    aliases_reach_select: bool = False  # a select item can use the aliases before it
+    always_lateral: bool = False  # a subquery in FROM sees the tables before it
+    unnamed_columns: bool = False  # patterns, positions and pivots take in columns without naming them
+    query_prefixes: frozenset[str] = frozenset()  # words that make a table of the query after them
 
     # Guard
     functions: FunctionRules
@@ -136,6 +141,8 @@ class Dialect:
     plans_read_rows: bool = False  # the planner looks keys up, so a plan tells whether a row exists
     row_list: str = "VALUES {}"  # what stands in `(a, b) IN (...)`
     comparisons_can_fail: bool = True
+    always_fenced: bool = False  # any use of a column may convert its values, and fail on one
+    samples_subqueries: bool = False  # TABLESAMPLE can follow a subquery
     attributes_as_text: bool = True  # the engine reads text by the type of what it is compared with
     groups_by_key: bool = False  # other columns may be selected only when a table's key is grouped by
     any_value: str = "any_value({})"

@@ -1,6 +1,6 @@
 """A second reading of a statement, from its lexemes alone: where it names tables, and where its output columns lie."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from sqlward.sql.lexer import Lexeme, at
@@ -17,7 +17,7 @@ class Outline:
     depth: int = 0
 
 
-def outline(lexemes: Sequence[Lexeme]) -> Outline:
+def outline(lexemes: Sequence[Lexeme], prefixes: Collection[str] = ()) -> Outline:
     found = Outline()
     outer: list[tuple[str, int]] = []
     clause, item = "", 0
@@ -30,11 +30,11 @@ def outline(lexemes: Sequence[Lexeme]) -> Outline:
         if clause == "select" and (starts_from or word in (",", ")") or word in CLAUSES):
             found.outputs.append((item, index - 1))
             item = index + 1
-        if word in ("(", "[", "case"):
+        if word in ("(", "[", "{", "case"):
             outer.append((clause, item))
             found.depth = max(found.depth, len(outer))
             clause = "from" if wants_table else ""
-        elif word in (")", "]") or (word == "end" and not clause):
+        elif word in (")", "]", "}") or (word == "end" and not clause):
             clause, item = outer.pop() if outer else ("", 0)
             wants_table = False
         elif word == "select":
@@ -44,6 +44,8 @@ def outline(lexemes: Sequence[Lexeme]) -> Outline:
             clause, wants_table = "from", True
         elif word in CLAUSES or (wants_table and word in ("with", "values")):
             clause, wants_table = "other" if clause else "", False
+        elif wants_table and word in prefixes and at(lexemes, index + 1).word in ("(", "select", "with", "values"):
+            clause, wants_table = "", False
         elif wants_table and word not in ("only", "lateral", "."):
             following = at(lexemes, index + 1).word
             wants_table = following == "."

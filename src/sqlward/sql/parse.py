@@ -34,7 +34,7 @@ class Text:
 
     @cached_property
     def outline(self) -> Outline:
-        return outline(self.lexemes)
+        return outline(self.lexemes, self.dialect.query_prefixes)
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -11,13 +11,14 @@ from sqlward.sql.lexer import unquoted
 from sqlward.sql.lineage import Field, Lineage, Origin, Query, Source, blend
 from sqlward.sql.parse import Text, too_deep, unreadable
 from sqlward.sql.scope import Scope, Shape, whole_row
+from sqlward.sql.unnamed import UnnamedColumns, chain_of
 
 # Given the folded parts of a name, and whether it is called with arguments. None: it is a function, or like one.
 FindTable = Callable[[tuple[str, ...], bool], Table | None]
 Star = list[tuple[Source, Field]]  # what `*` stands for
 
 _MOST_FIELDS = 200_000  # stars over CTEs can double the columns at each step
-_QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
+_QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Describe, exp.Summarize)
 _OWN_CLAUSES = frozenset({"with_", "from_", "joins", "expressions", "order", "group", "distinct"})
 
 
@@ -40,6 +41,7 @@ class _Resolver:
         self.find_table = find_table
         self.unfinished: set[int] = set()  # shapes of the CTEs being read
         self.fields_left = _MOST_FIELDS
+        self.unnamed = UnnamedColumns(self) if self.dialect.unnamed_columns else None
 
     def spend(self, fields: int) -> None:
         self.fields_left -= fields
@@ -73,6 +75,8 @@ class _Resolver:
             shape = self.query(node.this, outer, first_branch)
         elif isinstance(node, exp.SetOperation):
             shape = self.set_operation(node, outer, first_branch)
+        elif self.unnamed:
+            shape = self.unnamed.prefixed(node, outer)
         else:
             raise unreadable()
         self.modifiers(node, shape, outer)
@@ -113,7 +117,7 @@ class _Resolver:
             pairs = list(zip(shape.fields, right.fields, strict=False))
             if step.args.get("distinct") or not isinstance(step, exp.Union):
                 self.lineage.matched += pairs
-            if shape.rest or right.rest:
+            if shape.rest or right.rest or step.args.get("by_name"):
                 rest = blend(None, [*shape.fields, *right.fields, *filter(None, [shape.rest, right.rest])])
                 shape = Shape([rest._replace(name=field.name) for field in shape.fields], rest)
             else:
@@ -129,7 +133,13 @@ class _Resolver:
         if from_ := node.args.get("from_"):
             star = self.joined(self.from_item(from_.this, scope, conditions), node, scope, conditions)
         query = Query(node, scope.sources, [], [], [])
-        rests = [rest for item in node.expressions for rest in self.project(item, query, star, scope)]
+        rests: list[Field] = []
+        for item in node.expressions:
+            rests += self.project(item, query, star, scope)
+            if self.dialect.aliases_reach_select and type(item) is exp.Alias and query.outputs:
+                scope.aliases = {**scope.aliases, self.name(item.args["alias"]): query.outputs[-1]}
+        if self.unnamed:
+            rests += self.unnamed.finish(query)
         aliases = {field.name: field for field in query.outputs if field.name}
         if self.dialect.aliases_reach_where:
             scope.aliases = aliases
@@ -152,7 +162,7 @@ class _Resolver:
     def project(self, item: exp.Expr, query: Query, star: Star, scope: Scope) -> list[Field]:
         """Add one select item to the outputs, and return what stands for any columns that are not known."""
         if isinstance(item, exp.Star):
-            if any(item.args.values()):
+            if any(item.args.values()) and not self.unnamed:
                 raise unreadable()
             covered, sources = star, scope.sources
         elif isinstance(item, exp.Column) and item.is_star and (source := scope.source(self.name(item.args["table"]))):
@@ -166,6 +176,8 @@ class _Resolver:
                 value._replace(name=self.name(item.args["alias"])) if type(item) is exp.Alias else value
             )
             return []
+        if self.unnamed:
+            covered = self.unnamed.modified(item, covered, scope)
         query.stars.append((item, covered))
         query.outputs += [field for _, field in covered]
         self.spend(len(covered))
@@ -184,7 +196,9 @@ class _Resolver:
 
     def order(self, node: exp.Expr, outputs: list[Field], scope: Scope) -> None:
         for item in order.expressions if (order := node.args.get("order")) else ():
-            if output := self.output(item.this, outputs):
+            if type(item.this) is exp.Var:  # ORDER BY ALL
+                self.lineage.sorted += outputs
+            elif output := self.output(item.this, outputs):
                 self.lineage.sorted.append(output)
             else:
                 self.value(item, scope)
@@ -208,7 +222,10 @@ class _Resolver:
                 if self.dialect.joined_columns_lead:
                     left.sort(key=lambda pair: pair[1].name not in shared)
                 self.spend(len(left))
-            left += [pair for pair in right if pair[1].name not in shared]
+            if not (self.unnamed and join.kind in ("SEMI", "ANTI")):
+                left += [pair for pair in right if pair[1].name not in shared]
+            if self.unnamed and join.args.get("pivots"):
+                left = self.unnamed.pivoted(join, scope)
         return left
 
     def from_item(self, node: exp.Expr, scope: Scope, conditions: list[exp.Expr]) -> Star:
@@ -220,7 +237,8 @@ class _Resolver:
                 return self.joined(star, node, scope, conditions)
             source = Source(None, node, [field for _, field in star])
         elif isinstance(inner, _QUERIES):
-            beside = scope if inner is not node else replace(scope, sources=[], merged=set())
+            is_lateral = inner is not node or self.dialect.always_lateral
+            beside = scope if is_lateral else replace(scope, sources=[], merged=set())
             shape = self.query(inner, beside)
             source = Source(None, node, shape.fields, rest=shape.rest)
         else:
@@ -232,7 +250,8 @@ class _Resolver:
         conditions += filter(None, [node.args.get("sample")])
         scope.sources.append(source)
         self.spend(len(source.fields) + len(scope.sources))
-        return self.joined(_starred(source), node, scope, conditions)
+        star = self.unnamed.pivoted(node, scope) if self.unnamed and node.args.get("pivots") else _starred(source)
+        return self.joined(star, node, scope, conditions)
 
     def named(self, node: exp.Expr, scope: Scope) -> Source:
         """A table, a CTE or a function."""
@@ -266,6 +285,8 @@ class _Resolver:
     def renamed(self, fields: list[Field], node: exp.Expr, rest: Field | None = None) -> list[Field]:
         alias = node.args.get("alias")
         names = [self.name(c.this if isinstance(c, exp.ColumnDef) else c) for c in alias.columns] if alias else []
+        if self.unnamed and rest and names:  # the columns that are not known can stand anywhere
+            fields = [blend(field.name, [field, rest]) for field in fields]
         padded = [*fields, *[rest or Field(None)] * (len(names) - len(fields))]
         return [field._replace(name=name) for field, name in zip(padded, names, strict=False)] + fields[len(names) :]
 
@@ -281,6 +302,10 @@ class _Resolver:
                 found = self.column(node, scope)
             elif isinstance(node, _QUERIES):
                 found = self.subquery(node, scope)
+            elif self.unnamed and self.unnamed.covers(node):
+                found = self.unnamed.value(node, scope)
+            elif self.unnamed and (chain := chain_of(node)):
+                found = scope.path([self.name(part) for part in chain])
             else:
                 pending += node.iter_expressions()
                 continue
@@ -303,10 +328,13 @@ class _Resolver:
             found = scope.bare(self.name(node.this))
         elif node.is_star:
             found = whole_row(source) if (source := scope.source(qualifier)) else None
+        elif self.dialect.has_structs:
+            found = scope.path([self.name(part) for part in node.parts])
         else:
             found = scope.qualified(qualifier, self.name(node.this))
         if found is None:
             self.lineage.unknown.append(node)
+            self.lineage.sorted += self.unnamed.named_by_engine(scope) if self.unnamed else ()
         elif found.plain:
             self.found(node.parts)
         return found
@@ -318,7 +346,7 @@ def _is_from_list(node: exp.Expr) -> bool:
         if node.args.get("joins") or node.args.get("alias"):
             return True
         node = node.this
-    return not isinstance(node, _QUERIES) or bool(node.args.get("alias"))
+    return not isinstance(node, (*_QUERIES, exp.Pivot)) or bool(node.args.get("alias"))
 
 
 def _starred(source: Source) -> Star:

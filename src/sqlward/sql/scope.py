@@ -1,6 +1,6 @@
 """The names that one part of a statement can see."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlward.sql.dialect import Dialect
@@ -48,6 +48,17 @@ class Scope:
         if len(found) > 1:  # merged by USING, or ambiguous
             return blend(name, found, plain=name in self.merged)
         return found[0] if found else None
+
+    def path(self, parts: Sequence[str]) -> Field | None:
+        """Where a name can go on into the fields of a struct. Up to three parts can stand before the column's."""
+        for column in range(1, min(len(parts), 4)):
+            if found := self.qualified(parts[column - 1], parts[column]):
+                return found if column == len(parts) - 1 else blend(parts[-1], [found])
+        found = self.bare(parts[0])
+        return blend(parts[-1], [found]) if found and len(parts) > 1 else found
+
+    def everything(self) -> list[Field]:
+        return [*[whole_row(source) for source in self.sources], *self.aliases.values()]
 
     def bare(self, name: str) -> Field | None:
         unknowns: list[Field] = []
