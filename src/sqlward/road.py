@@ -1,13 +1,14 @@
 """The one road to a database: guard, policy, admission, engine, sanitizer."""
 
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlward.accesses import Accesses
 from sqlward.config.health import Safeguards
-from sqlward.config.models import DatabaseConfig, Limits, RoleConfig
+from sqlward.config.models import Config, DatabaseConfig, Limits, RoleConfig
 from sqlward.engines.base import Engine, StaleCatalog
 from sqlward.errors import (
     DATABASE_UNAVAILABLE,
@@ -17,16 +18,22 @@ from sqlward.errors import (
     MASKED_COLUMN,
     STATEMENT_TOO_LARGE,
     TABLE_NOT_ALLOWED,
+    UNKNOWN_FUNCTION,
     UNKNOWN_TABLE,
     Refusal,
 )
+from sqlward.health.admission import Admission, Visit
+from sqlward.health.fallback import Fallbacks
+from sqlward.health.gate import Verdict
+from sqlward.health.monitor import Monitor
+from sqlward.health.spans import Timing
 from sqlward.policy.access import Access, Prepared
 from sqlward.policy.callers import Caller
 from sqlward.policy.names import Misfit
 from sqlward.policy.validation import unmatched_names
 from sqlward.results.model import Rows, Window
 from sqlward.results.plans import outline_plan
-from sqlward.results.sanitize import redact_string, redact_text
+from sqlward.results.sanitize import redact_text
 from sqlward.sql.lexer import Lexeme, lex, without_literals
 from sqlward.stages import Admitted, Statement
 
@@ -34,36 +41,49 @@ _log = logging.getLogger("sqlward")
 _EVERYTHING = RoleConfig()
 _ATTEMPTS = range(4)  # each further one follows a change to the schema
 _CHARACTERS_PER_ASKED_ROW = 1_000
-_RESTS_ON_SCHEMA = (UNKNOWN_TABLE, TABLE_NOT_ALLOWED, MASKED_COLUMN, FUNCTION_NOT_ALLOWED)
+_RESTS_ON_SCHEMA = (UNKNOWN_TABLE, UNKNOWN_FUNCTION, TABLE_NOT_ALLOWED, MASKED_COLUMN, FUNCTION_NOT_ALLOWED)
 
 
 @dataclass(slots=True)
 class Trace:
-    """What one tool call did on the road, for the audit log."""
+    """What one tool call does on the road, for admission and the audit log."""
 
     statements: list[str] = field(default_factory=list)  # without their literals
     tables: set[str] = field(default_factory=set)
     rows: int = 0
     prepared: Prepared | None = None  # the latest statement, if it was approved
-    aside: bool = False
+    look_up: bool = False  # sqlward's own side query: gated, but counted in no breaker, fingerprint or metric
     target: str | None = None
     safeguards: Safeguards | None = None
+    last_target: str | None = None
+    timings: list[Timing] | None = None  # collected only for spans
 
     def aim(self, target: str | None, safeguards: Safeguards | None = None) -> None:
+        """Name the declared target or tool of the next statements. Without one, each has its first table."""
         self.target, self.safeguards = target, safeguards
 
 
 class Database:
-    def __init__(self, name: str, config: DatabaseConfig, engine: Engine, hash_key: Callable[[], str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        config: DatabaseConfig,
+        engine: Engine,
+        hash_key: Callable[[], str],
+        monitor: Monitor | None = None,
+    ) -> None:
         self.name = name
         self.config = config
         self.engine = engine
+        self.primary = self  # another, where this one is a read replica
+        self.admission = Admission(name, config, engine, monitor or Monitor(Config()))
         self._accesses = Accesses(engine, config, hash_key)
+        self._fallbacks = Fallbacks(self)
 
     def role(self, caller: Caller) -> RoleConfig | None:
         return _EVERYTHING if caller.role is None else self.config.roles.get(caller.role)
 
-    async def query(
+    def query(
         self,
         caller: Caller,
         statement: Statement,
@@ -72,6 +92,14 @@ class Database:
         limit: int | None = None,
         offset: int = 0,
         timeout: float | None = None,
+    ) -> Coroutine[None, None, Rows]:
+        if trace.safeguards and (fallback := trace.safeguards.fallback):
+            ask = partial(self._query, caller, limit, offset, timeout)
+            return self._fallbacks.answer(fallback, caller, statement, trace, (limit, offset), ask)
+        return self._query(caller, limit, offset, timeout, statement, trace)
+
+    async def _query(
+        self, caller: Caller, limit: int | None, offset: int, timeout: float | None, statement: Statement, trace: Trace
     ) -> Rows:
         limits = self.config.limits
         timeout = min(timeout, limits.timeout_seconds) if timeout else limits.timeout_seconds
@@ -79,16 +107,37 @@ class Database:
             prepared = await self.prepare(caller, statement, trace)
             window = _window(limits, limit or prepared.own_limit, offset, exact=bool(limit))
             try:
-                rows = await self._read(prepared, window, timeout)
+                async with Visit(self.admission, caller, prepared, trace, window, timeout, bool(limit)) as admitted:
+                    rows = await (
+                        self._explain(prepared, admitted) if prepared.plan.explain else self.engine.run(admitted)
+                    )
             except StaleCatalog:
                 self._accesses.forget(prepared.approved.catalog)
                 trace.statements.pop()
                 continue
-            except Refusal as refusal:
-                refusal.message = redact_string(refusal.message)
-                raise
             rows.window = window
             return _sanitized(rows, prepared, trace)
+        raise _unsettled()
+
+    async def query_together(self, caller: Caller, statements: Sequence[Statement], trace: Trace) -> list[Rows]:
+        """Several results from one snapshot, each as large as a call may ask for."""
+        limits, traced = self.config.limits, len(trace.statements)
+        window = _window(limits, limits.max_rows, 0, exact=True)
+        for _ in _ATTEMPTS:
+            del trace.statements[traced:]
+            batch = [await self.prepare(caller, statement, trace) for statement in statements]
+            catalog = batch[0].approved.catalog
+            if any(prepared.approved.catalog is not catalog for prepared in batch):
+                continue
+            try:
+                async with (
+                    visit := Visit(self.admission, caller, batch[0], trace, window, limits.timeout_seconds)
+                ) as first:
+                    results = await self.engine.run_together([first, *[await visit.admit(p) for p in batch[1:]]])
+            except StaleCatalog:
+                self._accesses.forget(catalog)
+                continue
+            return [_sanitized(rows, prepared, trace) for rows, prepared in zip(results, batch, strict=True)]
         raise _unsettled()
 
     async def stream(
@@ -98,15 +147,29 @@ class Database:
         window = Window(min(limit or limits.export_rows, limits.export_rows), limits.max_characters)
         for _ in _ATTEMPTS:
             prepared = await self.prepare(caller, statement, trace)
+            timeout = limits.timeout_seconds if prepared.plan.explain else limits.export_timeout_seconds
             try:
-                if prepared.plan.explain:
-                    yield await self._read(prepared, window, limits.timeout_seconds)
-                    return
-                admitted = Admitted(prepared.approved, window, limits.export_timeout_seconds)
-                async with aclosing(self.engine.stream(admitted)) as batches:
-                    async for rows in batches:
-                        yield _sanitized(rows, prepared, trace)
+                async with Visit(self.admission, caller, prepared, trace, window, timeout, bool(limit)) as admitted:
+                    if prepared.plan.explain:
+                        yield await self._explain(prepared, admitted)
+                        return
+                    async with aclosing(self.engine.stream(admitted)) as batches:
+                        async for rows in batches:
+                            yield _sanitized(rows, prepared, trace)
                 return
+            except StaleCatalog:
+                self._accesses.forget(prepared.approved.catalog)
+                trace.statements.pop()
+        raise _unsettled()
+
+    async def weigh(self, caller: Caller, statement: Statement, trace: Trace) -> tuple[Prepared, Verdict]:
+        """The statement's plan and the cost gate's verdict on it. Nothing is run."""
+        limits = self.config.limits
+        for _ in _ATTEMPTS:
+            prepared = await self.prepare(caller, statement, trace)
+            window = _window(limits, prepared.own_limit, 0, exact=False)
+            try:
+                return prepared, await self.admission.weigh(caller, prepared, trace, window)
             except StaleCatalog:
                 self._accesses.forget(prepared.approved.catalog)
                 trace.statements.pop()
@@ -137,18 +200,21 @@ class Database:
             return prepared
         raise _unsettled()
 
-    async def _read(self, prepared: Prepared, window: Window, timeout: float) -> Rows:
-        approved, explain = prepared.approved, prepared.plan.explain
-        if explain and prepared.access.book.confined:
+    async def _explain(self, prepared: Prepared, admitted: Admitted) -> Rows:
+        approved = prepared.approved
+        if prepared.access.book.confined:
             return outline_plan(await self.engine.plan(approved), prepared.access.visible)
-        if explain:
-            approved = replace(approved, sql=explain + approved.sql, is_explain=True)
-        return await self.engine.run(Admitted(approved, window, timeout))
+        explained = replace(approved, sql=prepared.plan.explain + approved.sql, is_explain=True)
+        return await self.engine.run(replace(admitted, statement=explained))
 
     async def access(self, caller: Caller) -> Access:
         """The caller's picture of the database as it is now."""
         await self._accesses.refresh(None)
         return await self._access(caller)
+
+    async def last_access(self, caller: Caller) -> Access:
+        """The caller's picture as of the last statement, which costs no round trip."""
+        return self._accesses.cached(caller) or await self._access(caller)
 
     async def _access(self, caller: Caller) -> Access:
         if (role := self.role(caller)) is None:
@@ -166,7 +232,7 @@ class Database:
 
     async def validate(self) -> None:
         """Hold every role against the live database. The refusal is for administrators."""
-        if not (self.config.roles or self.config.unmask or self.config.keep_text):
+        if not (self.config.roles or self.config.unmask or self.config.keep_text or self.config.glossary):
             return
         await self._accesses.refresh(None)
         for name, role in [(None, _EVERYTHING), *self.config.roles.items()]:

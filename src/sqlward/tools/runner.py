@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from sqlward.errors import INTERNAL_ERROR, INVALID_ARGUMENT, Refusal
 from sqlward.health.audit import AUDIT_UNAVAILABLE, Entry
 from sqlward.health.rates import RateLimiter, Usage
-from sqlward.policy.callers import Caller
+from sqlward.policy.callers import LOCAL, Caller
 from sqlward.results.model import Rows
 from sqlward.results.reply import Reply
 from sqlward.road import Trace
@@ -46,7 +46,8 @@ class Run:
         reply = None
         try:
             call.wants_json = as_json or _asks_for_json(arguments)
-            self._begin()
+            if counting := self._begin():
+                await counting
             offer = registry.menu(call.caller).offer(name)
             tool, given = offer.tool, _as_dict(arguments)
             if "format" in offer.params:
@@ -73,7 +74,8 @@ class Run:
         """Work that is no tool's, such as reading a resource. A refusal is raised."""
         refusal, finished = None, False
         try:
-            self._begin()
+            if counting := self._begin():
+                await counting
             result = await work(self._call)
             finished = True
             return result
@@ -87,7 +89,8 @@ class Run:
         """A whole result, for whoever has `execute_sql` on that database."""
         call, refusal, finished = self._call, None, False
         try:
-            self._begin()
+            if counting := self._begin():
+                await counting
             call.target = self._deployment.registry.menu(call.caller).offer(EXECUTE_SQL.name).database(database)
             checked = check_arguments(_EXPORT_PARAMS, {"sql": sql, "limit": limit})
             batches = call.target.stream(call.caller, Statement(checked["sql"]), call.trace, limit=checked["limit"])
@@ -101,15 +104,17 @@ class Run:
         finally:
             self._end("export", "query", refusal, finished)
 
-    def _begin(self) -> None:
+    def _begin(self) -> Awaitable[None] | None:
         deployment, caller = self._deployment, self._call.caller
         deployment.running += 1
         if deployment.audit and deployment.audit.failing:
             deployment.audit.require_working()
-        if caller.role is None:
+        if caller.role is None and caller.name == LOCAL.name:
             deployment.caller(None)  # a reload may have ended anonymous access
         if caller.calls_per_minute is not None or caller.concurrent_calls is not None:
             self._usage = self._limiter.enter(caller, time.monotonic())
+            return self._limiter.among_processes(caller, self._usage, deployment)
+        return None
 
     def _end(self, tool: str | None, category: str | None, refusal: Refusal | None, finished: bool) -> None:
         call, deployment = self._call, self._deployment
