@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
+from sqlward.config.health import Safeguards
 from sqlward.config.section import BLANK, Section
 
 
@@ -26,7 +27,7 @@ class MeasureConfig(Section):
     """What it means, for the assistant."""
 
 
-class TargetConfig(Section):
+class TargetConfig(Safeguards):
     table: str | None = None
     """The table or view behind it. Default: the target's own name."""
     description: str | None = None

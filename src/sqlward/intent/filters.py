@@ -180,9 +180,7 @@ def _from_text(text: str) -> Filter:
         raise invalid(f"Cannot read the filter {shown(text)}.", _EXAMPLE)
     op, rest = _choice(" ".join((match[2] or match[3]).split()), _OPS, "op"), match[4]
     if len(_CONNECTIVE.findall(_QUOTED.sub("''", f" {rest}"))) > (op in RANGES) or (op in NULL_TESTS and rest):
-        raise invalid(
-            f"{shown(text)} holds several conditions.", "Give each as a filter of its own; for OR, use op in."
-        )
+        raise invalid(f"{shown(text)} holds several conditions.", "Give each as its own filter; for OR, use op in.")
     value: Any = _unquoted(rest)
     if op in LISTS:
         value = [_unquoted(item[1].strip()) for item in _LIST_ITEM.finditer(rest.lstrip("([").rstrip("])"))]
