@@ -17,6 +17,7 @@ class Caller:
     calls_per_minute: int | None = None
     concurrent_calls: int | None = None
     extra_rules: tuple[tuple[str, str], ...] = ()  # (table, condition): a tool's own scope, on top of the role's
+    read_only: bool = False  # an admin who views as a role: nothing may be changed
     extra_settings: tuple[tuple[str, str], ...] = ()  # a tool's own database settings; the role's win over them
 
     @classmethod

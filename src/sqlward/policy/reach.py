@@ -13,6 +13,11 @@ from sqlward.sql.lexer import at, closing, unquoted
 from sqlward.sql.lineage import Lineage, Source
 from sqlward.sql.parse import Text
 
+_NEVER_ALIASES = frozenset(
+    {"join", "inner", "left", "right", "full", "cross", "on", "using", "where", "group", "having", "order", "limit"}
+    | {"union", "intersect", "except"}
+)
+
 
 class Reach:
     def __init__(self, lineage: Lineage) -> None:
@@ -34,9 +39,22 @@ class Reach:
         named = [column.name for column in table.columns if whole or fold(column.name) in self.names]
         return named + [name for name in table.pseudo_columns if name in self.names and name not in named]
 
+    def _may_hide_alias(self, source: Source) -> bool:
+        """Whether the word after a table, which the parser took for a keyword, could be an alias to the engine."""
+        if not isinstance(source.node.this, exp.Identifier):
+            return True
+        lexemes = self._text.lexemes
+        index = self._text.span_of(source.node)[1] + 1
+        while at(lexemes, index).word in ("*", "as"):
+            index += 1
+        following = at(lexemes, index)
+        if not following.name or following.word in _NEVER_ALIASES:
+            return False
+        return following.name != source.name or at(lexemes, index + 1).word == "("
+
     def _is_value(self, source: Source) -> bool:
         alias = source.node.args.get("alias")
-        if alias and alias.columns:
+        if (alias and alias.columns) or self._may_hide_alias(source):
             return True
         if not self._text.dialect.rows_are_values:
             return False
@@ -47,6 +65,8 @@ class Reach:
 
 def has_star(text: Text) -> bool:
     """Whether any `*` could stand for columns, rather than a product or a count of rows."""
+    if text.dialect.unnamed_columns:  # which need no star
+        return True
     lexemes = text.lexemes
     openers = {"select", "distinct", "all", ",", ".", *([")"] if "distinct" in text.names else [])}
     return any(lexeme.word == "*" and at(lexemes, index - 1).word in openers for index, lexeme in enumerate(lexemes))
