@@ -17,7 +17,7 @@ LINES = "sales_transaction_items i JOIN sales_transactions t USING (transaction_
 @pytest.fixture(scope="module")
 def retail(tmp_path_factory):
     path = tmp_path_factory.mktemp("demo") / "retail.db"
-    load(DEMO, path, NOW)
+    load(DEMO, path, batches(NOW))
     with closing(sqlite3.connect(path)) as connection:
         yield lambda sql: connection.execute(sql).fetchone()
 

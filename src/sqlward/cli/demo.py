@@ -1,44 +1,66 @@
+import asyncio
 import json
+import secrets
 import shlex
 import shutil
+import sys
 import textwrap
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from sqlward.cli.connect import own_command
 from sqlward.cli.files import replacing
+from sqlward.cli.portable import make_portable
 from sqlward.cli.replies import show
 from sqlward.cli.terminal import write
 from sqlward.config.addresses import is_path
 from sqlward.errors import INTERNAL_ERROR, INVALID_ARGUMENT, Refusal
 
 if TYPE_CHECKING:
-    from sqlward.demos.model import Demo
+    from sqlward.config.models import Config
+    from sqlward.demos.model import Batch, Demo
+
+_ADMIN = "admin"
 
 
-async def demo(
-    name: Annotated[Literal["retail"], Parameter(help="Which demo.")] = "retail",
+def demo(
+    name: Annotated[Literal["retail", "tickets", "ops"], Parameter(help="Which demo.")] = "retail",
     /,
     *,
     database: Annotated[
-        str | None, Parameter(name="--db", metavar="FILE", help="Where to build it. Default: the state folder.")
+        str | None,
+        Parameter(
+            name="--db",
+            metavar="DATABASE",
+            help="Where to build it: a new file, or the URL of an empty PostgreSQL database. Default: the state folder.",
+        ),
     ] = None,
+    scale: Annotated[
+        float,
+        Parameter(
+            metavar="FACTOR",
+            help="Times the usual size: for retail, 1000 is 5 million transactions.",
+            validator=validators.Number(gte=0.01, lte=100_000),
+        ),
+    ] = 1,
+    web: Annotated[bool, Parameter(help="Then serve it on this machine, and open the web console.")] = False,
 ) -> None:
-    chosen: Demo = import_module(f"sqlward.demos.{name}").DEMO
-    path = _choose_path(name, database)
-    _build(chosen, path)
-    await _tour(name, chosen, path)
+    from sqlward.config.packs import bundled_packs
 
-    command = own_command()
-    command = ["sqlward"] if [shutil.which("sqlward")] == command else command
-    write("\nTo connect an assistant (claude, cursor or vscode), run:\n")
-    write(f"    {shlex.join([*command, 'connect', 'claude', str(path)])}\n")
-    write(f"Then ask it: {chosen.question}\nOr make a call yourself:\n")
-    write(f"    {shlex.join([*command, 'call', 'get_table_schema', '--db', str(path)])}")
+    chosen: Demo = import_module(f"sqlward.demos.{name}").DEMO
+    address = database if database and not is_path(database) else str(_choose_path(name, database))
+    packs = [name] if name in bundled_packs() else []
+    settings = _settings(name, chosen, address, packs)
+    _build(name, chosen, settings, scale)
+    asyncio.run(_tour(chosen, _config(name, settings)))
+    _advise(chosen, address, packs)
+    if web:
+        _serve(name, chosen, settings)
 
 
 def _choose_path(name: str, database: str | None) -> Path:
@@ -46,8 +68,6 @@ def _choose_path(name: str, database: str | None) -> Path:
     from sqlward.config.state import state_dir
     from sqlward.demos.sqlite import is_demo_file
 
-    if database and not is_path(database):
-        raise Refusal(INVALID_ARGUMENT, "The demo is built in a SQLite file.", "Give --db a file's path.")
     path = Path(database).expanduser().absolute() if database else state_dir(Config()) / f"{name}.db"
     if path.exists() and not is_demo_file(path):
         message = f"{path} exists and was not made by the demo, so it is left as it is."
@@ -55,29 +75,105 @@ def _choose_path(name: str, database: str | None) -> Path:
     return path
 
 
-def _build(chosen: "Demo", path: Path) -> None:
-    from sqlward.demos.sqlite import load
+def _settings(name: str, chosen: "Demo", address: str, packs: list[str]) -> dict[str, Any]:
+    from sqlward.config.loading import load_config
 
-    with replacing(path) as draft:
-        counts = load(chosen, draft, datetime.now(UTC))
-        for suffix in "-journal", "-wal", "-shm":  # SQLite would apply the old file's to the new one
-            Path(f"{path.resolve()}{suffix}").unlink(missing_ok=True)
-    write(f"Built {path} with made-up data:")
+    (given,) = load_config(None, [address]).databases.values()
+    url, password = given.url.get_secret_value(), given.password and given.password.get_secret_value()
+    if not (is_path(url) or url.lower().startswith(("postgresql://", "postgres://"))):
+        raise Refusal(INVALID_ARGUMENT, f"The {name} demo is built on SQLite or PostgreSQL.", "Give --db one of them.")
+    return {"url": url, "password": password, "packs": packs, "roles": chosen.roles, **chosen.settings}
+
+
+def _config(name: str, settings: dict[str, Any], callers: dict[str, Any] | None = None) -> "Config":
+    from sqlward.config.models import Config
+
+    return Config.model_validate({"databases": {name: settings}, "callers": callers or {}})
+
+
+def _build(name: str, chosen: "Demo", settings: dict[str, Any], scale: float) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        measured, rows = chosen.measure or ("", 0)
+        task = progress.add_task("Making rows", total=rows * scale or None)
+
+        def batches() -> Iterator["Batch"]:
+            for batch in chosen.batches(datetime.now(UTC), scale):
+                yield batch
+                progress.advance(task, len(batch.rows) * (batch.table == measured))
+            progress.add_task("Making indexes", total=None)
+
+        if is_path(url := settings["url"]):
+            place, counts = url, _fill_file(chosen, Path(url), batches())
+        else:
+            from sqlward.demos.postgres import load
+
+            place, counts = f"the schema {name}", load(chosen, name, url, settings["password"], batches())
+    write(f"Built {place} with made-up data:")
     write(textwrap.fill(", ".join(f"{count:,} {table}" for table, count in counts.items()) + ".", 100))
 
 
-async def _tour(name: str, chosen: "Demo", path: Path) -> None:
-    from sqlward.config.models import Config
-    from sqlward.gateway import Gateway
+def _fill_file(chosen: "Demo", path: Path, batches: Iterator["Batch"]) -> dict[str, int]:
+    from sqlward.demos.sqlite import load
 
-    config = Config.model_validate({"databases": {name: {"url": str(path), "roles": chosen.roles}}})
+    with replacing(path) as draft:
+        counts = load(chosen, draft, batches)
+        for suffix in "-journal", "-wal", "-shm":  # SQLite would apply the old file's to the new one
+            Path(f"{path.resolve()}{suffix}").unlink(missing_ok=True)
+    return counts
+
+
+async def _tour(chosen: "Demo", config: "Config") -> None:
+    from sqlward.gateway import Gateway
+    from sqlward.policy.callers import Caller
+
+    callers = {name: Caller.configured(name, settings) for name, settings in chosen.callers.items()}
     async with Gateway(config=config) as gateway:
         for number, step in enumerate(chosen.tour, 1):
             write(f"\n{number}. {step.title} ({step.tool})\n")
-            write(textwrap.indent(step.arguments.get("sql") or json.dumps(step.arguments), "    ") + "\n")
-            reply = await gateway.invoke(step.tool, step.arguments, step.caller)
+            asked = step.arguments.get("sql") or json.dumps(step.arguments, ensure_ascii=False)
+            write(textwrap.indent(asked, "    ") + "\n")
+            caller = callers[step.caller] if isinstance(step.caller, str) else step.caller
+            reply = await gateway.invoke(step.tool, step.arguments, caller)
             show(reply)
-            if reply.success == step.refused:
-                raise Refusal(
-                    INTERNAL_ERROR, f"Step {number} of the demo did not go as it should.", "Please report it."
-                )
+            # A limit of time or cost that a large scale meets, or a missing extra, explains itself.
+            is_explained = reply.refusal and (reply.refusal.code.status in (501, 503) or "cost" in reply.refusal.code)
+            if reply.success == step.refused and not is_explained:
+                message = f"Step {number} of the demo did not go as it should."
+                raise Refusal(INTERNAL_ERROR, message, "Please report it.")
+
+
+def _advise(chosen: "Demo", address: str, packs: list[str]) -> None:
+    command = own_command()
+    command = ["sqlward"] if [shutil.which("sqlward")] == command else command
+    (portable,) = make_portable([address])
+    options = [word for pack in packs for word in ("--pack", pack)]
+    write("\nTo connect an assistant (claude, cursor or vscode), run:\n")
+    write(f"    {shlex.join([*command, 'connect', 'claude', portable.address, *options])}\n")
+    if portable.password_variable:
+        write(f"The password goes in {portable.password_variable}.")
+    write(f"Then ask it: {chosen.question}\nOr make a call yourself:\n")
+    write(f"    {shlex.join([*command, 'call', 'get_table_schema', '--db', portable.address, *options])}")
+
+
+def _serve(name: str, chosen: "Demo", settings: dict[str, Any]) -> None:
+    import socket
+    import webbrowser
+
+    from sqlward.gateway import Gateway
+    from sqlward.serve import run
+
+    token = secrets.token_urlsafe(24)
+    callers = {**chosen.callers, _ADMIN: {"role": _ADMIN, "admin": True, "token": token}}
+    config = _config(name, settings | {"roles": {_ADMIN: {}, **chosen.roles}}, callers)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+
+    async def open_console() -> None:
+        url = f"http://{address}/console/#token={token}"
+        write(f"\nThe console is at {url}\nCtrl-C stops it.")
+        await asyncio.to_thread(webbrowser.open, url)
+
+    run.serve(Gateway(config=config), caller=None, http=address, background=[open_console])

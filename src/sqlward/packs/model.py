@@ -126,8 +126,12 @@ class Part(Section):
     """What a normal answer says when there is no row: a message, or the row's stand-in."""
 
 
+def _as_part(part: Any) -> Any:
+    return {"sql": part} if isinstance(part, str) else part
+
+
 class Body(Part):
-    parts: dict[str, Part] = {}
+    parts: dict[str, Annotated[Part, BeforeValidator(_as_part, json_schema_input_type=str | Part)]] = {}
     """In place of `sql`: several statements, read from one snapshot into one answer under these keys."""
     sql_from: str | None = None
     """In place of `sql`: the parameter that holds the caller's own statement."""

@@ -21,6 +21,8 @@ from sqlward.sql.parse import read
 from sqlward.stages import Statement
 
 _FRAGMENT = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
+_DEEPEST_FRAGMENT = 8
+_LONGEST = 1_000_000
 
 
 @contextmanager
@@ -81,10 +83,16 @@ class PackSql:
         return Spelling(text.sql, check_read(text, binds).tree, binds)
 
     def _whole(self, text: str, pack: Pack) -> str:
-        for name in _FRAGMENT.findall(text):
-            if name not in pack.fragments:
-                raise BadSetting(f"takes in {{{{{name}}}}}, which is not under `fragments`.", *self.location)
-        return _FRAGMENT.sub(lambda found: f"{pack.fragments[found[1]]}\n", text)
+        for _ in range(_DEEPEST_FRAGMENT):
+            names = _FRAGMENT.findall(text)
+            if missing := [name for name in names if name not in pack.fragments]:
+                raise BadSetting(f"takes in {{{{{missing[0]}}}}}, which is not under `fragments`.", *self.location)
+            if not names:
+                return text
+            if len(text) + sum(len(pack.fragments[name]) for name in names) > _LONGEST:
+                break
+            text = _FRAGMENT.sub(lambda found: f"{pack.fragments[found[1]]}\n", text)
+        raise BadSetting("has fragments that take in themselves, or too many others.", *self.location)
 
 
 def _schema_off_path(catalog: Catalog | None, name: str) -> str | None:

@@ -18,6 +18,7 @@ from sqlward.errors import Refusal
 from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
 from sqlward.serve import library
+from sqlward.serve.asking import Asking, Elicit
 from sqlward.serve.calls import REQUEST_CANCELLED, SERVER_NAME, Json, list_tools, outcome
 from sqlward.serve.tasks import cancel_once
 from sqlward.tools.model import Call
@@ -36,6 +37,9 @@ class Peer(Protocol):
 
     def accepted(self, params: Any, task: asyncio.Task[Any]) -> None:
         """The SDK has checked this `tools/call`, and `task` is answering it."""
+
+    def elicitor(self, context: Context) -> Elicit | None:
+        """The way to ask a client of the handshake era, if it can be asked."""
 
     def session(self) -> AbstractContextManager[bool]:
         """Spans a session of the handshake era. Gives False if that session is already open."""
@@ -89,11 +93,17 @@ class McpServer(Server[Any]):
             raise MCPError(types.INVALID_PARAMS, "Unknown cursor: the tool list has one page.")
         return types.ListToolsResult.model_validate({"tools": await self._tools(context)})
 
-    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         caller = await self._caller(context)
-        task = asyncio.create_task(self._gateway.invoke(params.name, params.arguments or {}, caller))
-        self._peer_of(context).accepted(context.params, task)
+        peer = self._peer_of(context)
+        asking = Asking(context, params, peer.elicitor(context))
+        invoking = self._gateway.invoke(params.name, params.arguments or {}, caller, confirm=asking.confirm)
+        peer.accepted(context.params, task := asyncio.create_task(invoking))
         response = outcome(await _result_of(task))
+        if asking.result:
+            return asking.result
         if "error" in response:
             raise MCPError(**response["error"])
         return types.CallToolResult.model_validate(response["result"])
@@ -114,16 +124,16 @@ class McpServer(Server[Any]):
         self._reloaded.set()
         self._reloaded = asyncio.Event()
 
-    async def _changes(self, context: Context) -> AsyncIterator[Change]:
+    async def changes(self, peer: Peer) -> AsyncIterator[Change]:
         """After each reload, the lists of this client's that it changed or left in doubt."""
         shown: dict[Change, object] | None = None
         while True:
             reloaded = self._reloaded
             try:
-                caller = await self._caller(context)
+                caller = await peer.caller()
                 resources, prompts = self._gateway.library(caller).outline()
                 lists: list[object] = [list_tools(self._gateway, caller), resources, prompts]
-            except MCPError:  # the token that opened a session can expire while the client goes on with a new one
+            except Refusal:  # the token that opened a session can expire while the client goes on with a new one
                 lists = [None, *list(shown.values())[1:]] if shown else [None] * 3
             now = dict(zip((ToolsListChanged(), ResourcesListChanged(), PromptsListChanged()), lists, strict=True))
             for change, listed in now.items():
@@ -141,7 +151,7 @@ class McpServer(Server[Any]):
                     ResourcesListChanged: context.session.send_resource_list_changed,
                     PromptsListChanged: context.session.send_prompt_list_changed,
                 }
-                async for change in self._changes(context):
+                async for change in self.changes(self._peer_of(context)):
                     await senders[type(change)]()
 
     async def _listen(
@@ -150,7 +160,7 @@ class McpServer(Server[Any]):
         bus = InMemorySubscriptionBus()  # one for each listener, as each caller has a list of its own
 
         async def publish() -> None:
-            async for change in self._changes(context):
+            async for change in self.changes(self._peer_of(context)):
                 await bus.publish(change)
 
         publisher = asyncio.create_task(publish())

@@ -30,7 +30,7 @@ class Deployment:
         self.config = config
         self.kept: Kept = previous.kept if previous else Kept()
         self._hash_key = cache(partial(hash_key, config))
-        self.databases = {name: self._database(name, settings, previous) for name, settings in config.databases.items()}
+        self.databases = {name: self._reader(name, settings, previous) for name, settings in config.databases.items()}
         self.packs = load_packs(config, self.databases)
         self.offer(tools)
         self.audit: AuditLog | None = _audit_log(config, previous.audit if previous else None)
@@ -40,7 +40,7 @@ class Deployment:
 
     @property
     def engines(self) -> set[Engine]:
-        return {database.engine for database in self.databases.values()}
+        return {each.engine for database in self.databases.values() for each in (database, database.primary)}
 
     @cached_property
     def store(self) -> Store:
@@ -87,8 +87,21 @@ class Deployment:
             self._idle = asyncio.Event()
             await self._idle.wait()
 
-    def _database(self, name: str, settings: DatabaseConfig, previous: "Deployment | None") -> Database:
-        if previous and (old := previous.databases.get(name)):
+    def _reader(self, name: str, settings: DatabaseConfig, previous: "Deployment | None") -> Database:
+        """The database, or else its read replica."""
+        old = previous.databases.get(name) if previous else None
+        primary = self._database(name, settings.model_copy(update={"replica_url": None}), previous, old and old.primary)
+        if settings.replica_url is None:
+            return primary
+        kept = old if old and old.primary is primary else None
+        replica = self._database(name, settings.model_copy(update={"url": settings.replica_url}), previous, kept)
+        replica.primary = primary
+        return replica
+
+    def _database(
+        self, name: str, settings: DatabaseConfig, previous: "Deployment | None", old: Database | None
+    ) -> Database:
+        if previous and old:
             same_key = (previous.config.hash_key, previous.config.state_dir) == (
                 self.config.hash_key,
                 self.config.state_dir,

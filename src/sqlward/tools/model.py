@@ -71,6 +71,7 @@ class Tool:
     uses_database: bool = True
     listed: Callable[[Database, RoleConfig], bool] | None = None  # whether that role gets it on that database
     read_only: bool = True
+    writes_if: Callable[[Database, RoleConfig], bool] | None = None  # where a read-only tool has a way to write
     destructive: bool = False
     idempotent: bool = True
     meta: Mapping[str, Any] | None = None  # MCP's `_meta` in the tool list

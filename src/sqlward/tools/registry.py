@@ -1,7 +1,7 @@
 """Which tools a caller gets, and on which databases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -60,7 +60,7 @@ class Menu:
                 continue
             if not isinstance(item, Tool):
                 self.library.add(item, open_on)
-            elif caller.admin or item.category != "administrative":
+            elif (caller.admin or item.category != "administrative") and (item.read_only or not caller.read_only):
                 params = {param.name: param for param in item.params}
                 self.offers[item.name] = Offer(item, self._spec(item, open_on), params, open_on, frozenset(self._roles))
                 for resource in item.resources:
@@ -89,6 +89,8 @@ class Menu:
             params.append(FORMAT)
         description = tool.description.replace("{dialect}", _dialects(databases))
         schema = object_schema(params)
+        if tool.writes_if and any(tool.writes_if(db, self._roles[name]) for name, db in databases.items()):
+            tool = replace(tool, read_only=False)
         return ToolSpec(
             tool.name, description, schema, tool.category, tool.read_only, tool.destructive, tool.idempotent, tool.meta
         )
@@ -105,10 +107,10 @@ class Registry:
         if len(self.tools) < len(tools):
             raise ValueError("Two tools have the same name.")
         self._databases = databases
-        self._menus: dict[tuple[str | None, bool], Menu] = {}
+        self._menus: dict[tuple[str | None, bool, bool], Menu] = {}
 
     def menu(self, caller: Caller) -> Menu:
-        key = caller.role, caller.admin
+        key = caller.role, caller.admin, caller.read_only
         menu = self._menus.get(key)
         if menu is None:
             if len(self._menus) >= _MOST_MENUS:

@@ -94,7 +94,7 @@ class Till:
             sale, line = self._recent.popleft()
             customer, lines, payment = sale["customer_id"], [line], sale["payment_method"]
             notes = f"{random.choice(_REASONS)}; see receipt {sale['receipt_number']}."
-        key = new_id(random)
+        key = new_id(random, moment)
         net, discount, tax = (
             sum(line[name] for line in lines) for name in ("total_price", "discount_amount", "tax_amount")
         )
@@ -119,7 +119,7 @@ class Till:
         if kind == "sale":
             self._recent.append((receipt, lines[0]))
         return receipt, [
-            {"item_id": new_id(random), "transaction_id": key, **line, "created_at": moment} for line in lines
+            {"item_id": new_id(random, moment), "transaction_id": key, **line, "created_at": moment} for line in lines
         ]
 
     def _pick_customer(self, moment: datetime) -> str | None:

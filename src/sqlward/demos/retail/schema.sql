@@ -4,13 +4,13 @@ CREATE TABLE stores (
     store_location VARCHAR(100),
     store_type VARCHAR(50),
     region VARCHAR(50),
-    created_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
-    updated_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
+    created_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP,
+    updated_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP,
     is_active BOOLEAN DEFAULT TRUE
 );
 
 CREATE TABLE customers (
-    customer_id TEXT PRIMARY KEY NOT NULL,
+    customer_id UUID PRIMARY KEY NOT NULL,
     store_id VARCHAR(50) NOT NULL REFERENCES stores (store_id),
     first_name VARCHAR(50) NOT NULL,
     last_name VARCHAR(50) NOT NULL,
@@ -21,8 +21,8 @@ CREATE TABLE customers (
     customer_since DATE DEFAULT CURRENT_DATE,
     loyalty_tier VARCHAR(20) DEFAULT 'bronze',
     total_lifetime_value NUMERIC(10, 2) DEFAULT 0,
-    created_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
-    updated_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP
+    created_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP,
+    updated_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP
 );
 
 CREATE TABLE product_categories (
@@ -34,7 +34,7 @@ CREATE TABLE product_categories (
 );
 
 CREATE TABLE products (
-    product_id TEXT PRIMARY KEY NOT NULL,
+    product_id UUID PRIMARY KEY NOT NULL,
     store_id VARCHAR(50) NOT NULL REFERENCES stores (store_id),
     sku VARCHAR(50) NOT NULL,
     product_name VARCHAR(200) NOT NULL,
@@ -58,18 +58,18 @@ CREATE TABLE products (
     is_featured BOOLEAN DEFAULT FALSE,
     rating_average NUMERIC(3, 2) DEFAULT 0,
     rating_count INTEGER DEFAULT 0,
-    tags JSON,
-    metadata JSON,
-    created_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
-    updated_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
+    tags TEXT[],
+    metadata JSONB,
+    created_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP,
+    updated_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP,
     UNIQUE (store_id, sku)
 );
 
 CREATE TABLE sales_transactions (
-    transaction_id TEXT PRIMARY KEY NOT NULL,
+    transaction_id UUID PRIMARY KEY NOT NULL,
     store_id VARCHAR(50) NOT NULL REFERENCES stores (store_id),
-    customer_id TEXT REFERENCES customers (customer_id),
-    transaction_date TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
+    customer_id UUID REFERENCES customers (customer_id),
+    transaction_date TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP,
     transaction_type VARCHAR(20) DEFAULT 'sale',
     payment_method VARCHAR(50),
     subtotal NUMERIC(10, 2) NOT NULL,
@@ -80,18 +80,18 @@ CREATE TABLE sales_transactions (
     register_id VARCHAR(50),
     receipt_number VARCHAR(50),
     notes TEXT,
-    metadata JSON,
-    created_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP
+    metadata JSONB,
+    created_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP
 );
 
 CREATE TABLE sales_transaction_items (
-    item_id TEXT PRIMARY KEY NOT NULL,
-    transaction_id TEXT NOT NULL REFERENCES sales_transactions (transaction_id) ON DELETE CASCADE,
-    product_id TEXT NOT NULL REFERENCES products (product_id),
+    item_id UUID PRIMARY KEY NOT NULL,
+    transaction_id UUID NOT NULL REFERENCES sales_transactions (transaction_id) ON DELETE CASCADE,
+    product_id UUID NOT NULL REFERENCES products (product_id),
     quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0),
     unit_price NUMERIC(10, 2) NOT NULL CHECK (unit_price >= 0),
     total_price NUMERIC(10, 2) NOT NULL CHECK (total_price >= 0),
     discount_amount NUMERIC(10, 2) DEFAULT 0,
     tax_amount NUMERIC(10, 2) DEFAULT 0,
-    created_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP
+    created_at TIMESTAMPTZ DEFAULT CURRENT_TIMESTAMP
 );

@@ -63,7 +63,7 @@ def product_rows(random: Random, store: Store, opened: datetime) -> Iterator[Row
             of_this_sku = Random(sku)
             is_colored = category in ("Clothing", "Electronics", "Sports & Outdoors")
             yield {
-                "product_id": new_id(random),
+                "product_id": new_id(random, opened),
                 "store_id": store.store_id,
                 "sku": sku,
                 "product_name": f"{brand} {good['name']}",
@@ -98,7 +98,7 @@ def customer_rows(random: Random, store: Store, count: int, opened: datetime, no
         first, last = random.choice(first_names), random.choice(last_names)
         joined = opened + timedelta(days=(now - opened).days * number // count)
         yield {
-            "customer_id": new_id(random),
+            "customer_id": new_id(random, joined),
             "store_id": store.store_id,
             "first_name": first,
             "last_name": last,
