@@ -80,6 +80,7 @@ class WriteTraits:
     update: str = "UPDATE"
     overriding: str = ""  # stands before VALUES, so that a restored row keeps its generated key
     returning: bool = True
+    types_are_loose: bool = False  # a column holds whatever it is given, and a date is just text
     short_text: str = "text"  # the types of the journal's columns: up to 255 characters, compared exactly
     long_text: str = "text"
     table_options: str = ""

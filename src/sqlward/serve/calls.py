@@ -33,6 +33,7 @@ TOO_LONG = f"A message may be {MAX_MESSAGE_BYTES:,} bytes at most"
 REQUEST_CANCELLED = -32800
 
 _SERVER_INFO = {SERVER_INFO_META_KEY: {"name": SERVER_NAME, "version": __version__}}
+_ASKING_TOOLS = frozenset({"change_data"})  # the direct path cannot put a question to the client
 _PLAIN_PARAMS = frozenset({"name", "arguments", "_meta"})
 
 
@@ -148,7 +149,7 @@ class Precedents:
     def add(self, call: PlainCall, headers: Hashable = None) -> None:
         if len(self._expiries) >= self._MOST:
             self._expiries.clear()
-        if len(call.envelope) + len(call.tool) <= self._LARGEST_ENVELOPE:
+        if call.tool not in _ASKING_TOOLS and len(call.envelope) + len(call.tool) <= self._LARGEST_ENVELOPE:
             self._expiries[call.tool, call.envelope, headers] = time.monotonic() + self._SECONDS
 
     def cover(self, call: PlainCall, headers: Hashable = None) -> bool:

@@ -16,6 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 from sqlward.errors import Refusal
 from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
+from sqlward.serve.asking import Elicit, elicit_in_session
 from sqlward.serve.auth import Authenticator
 from sqlward.serve.calls import (
     MAX_MESSAGE_BYTES,
@@ -67,6 +68,9 @@ class Exchange:
         self.helpers.append(task)
         if self.has_ended:
             cancel_once(task)
+
+    def elicitor(self, context: Context) -> Elicit | None:
+        return elicit_in_session(context)
 
     def session(self) -> AbstractContextManager[bool]:
         return self.endpoint.session(self.session_key)

@@ -34,7 +34,7 @@ class Front:
             allow_origins=config.allowed_origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Mcp-Session-Id", "WWW-Authenticate", "Retry-After"],
+            expose_headers=["Mcp-Session-Id", "WWW-Authenticate", "Retry-After", "X-RateLimit-Remaining"],
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

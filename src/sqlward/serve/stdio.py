@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from sqlward.errors import Refusal
 from sqlward.gateway import Gateway
 from sqlward.policy.callers import Caller
+from sqlward.serve.asking import Context, Elicit, elicit_in_session
 from sqlward.serve.calls import (
     MAX_MESSAGE_BYTES,
     TOO_LONG,
@@ -54,6 +55,9 @@ class StdioPeer:
     def accepted(self, params: Any, task: asyncio.Task[Any]) -> None:
         if call := plain_params(0, params):
             self._precedents.add(call)
+
+    def elicitor(self, context: Context) -> Elicit | None:
+        return elicit_in_session(context)
 
     @contextmanager
     def session(self) -> Iterator[bool]:

@@ -12,7 +12,7 @@ class Question(NamedTuple):
 
 class Consent(NamedTuple):
     question_id: str
-    given: bool
+    given: bool | None  # None: the question was dismissed
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,6 +85,7 @@ POSTGRES = Dialect(
         refused=r"""[uU]&" | [eE]'(?=(?:[^'\\]|\\.|'')*+\\?\Z)""",
     ),
     placeholder="${}",
+    create_index="CREATE INDEX CONCURRENTLY {name} ON {table} ({columns})",
     explain=re.compile(
         r"explain (\( (?!select |values |with )([\w,]+ )+\) |(analy[sz]e )?(verbose )?)", re.IGNORECASE | re.ASCII
     ),

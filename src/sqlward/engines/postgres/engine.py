@@ -6,14 +6,14 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.models import DatabaseConfig
-from sqlward.engines.base import Engine, Finding, PlanStep, StaleCatalog
+from sqlward.engines.base import Engine, Finding, HeavyStatement, PlanStep, Size, StaleCatalog
 from sqlward.engines.failures import out_of_time, too_large, unavailable
 from sqlward.engines.pool import Pool
-from sqlward.engines.postgres import insight
+from sqlward.engines.postgres import insight, upkeep
 from sqlward.engines.postgres.catalog import build_catalog
 from sqlward.engines.postgres.catalog_queries import read_catalog
 from sqlward.engines.postgres.connect import connect
@@ -114,6 +114,18 @@ class PostgresEngine(Engine, Writable):
         explained = replace(statement, sql=f"EXPLAIN (FORMAT JSON, VERBOSE) {statement.sql}", is_explain=True)
         rows = await self.run(Admitted(explained, _WHOLE_PLAN, self.config.limits.timeout_seconds))
         return insight.read_plan(str(rows.rows[0][0]))
+
+    async def sizes(self, tables: Sequence[Table]) -> dict[TableKey, Size]:
+        return await self._use(insight.sizes, tables, self._deadline())
+
+    async def checkup(self) -> dict[str, Any]:
+        return await self._use(upkeep.checkup, None, self._deadline())
+
+    async def heavy_statements(self) -> list[HeavyStatement]:
+        return await self._use(upkeep.heavy_statements, None, self._deadline())
+
+    async def index_gain(self, create_index: str, query: str) -> tuple[float, float] | None:
+        return await self._use(upkeep.index_gain, (create_index, query), self._deadline())
 
     async def statistics(self, tables: Sequence[Table]) -> dict[TableKey, dict[str, int | str]]:
         return await self._use(insight.statistics, tables, self._deadline())

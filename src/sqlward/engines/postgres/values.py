@@ -62,6 +62,8 @@ def _typed(value: object) -> tuple[str | None, int]:
 
 
 def _typed_array(values: Sequence[object]) -> tuple[str, int]:
+    if values and all(isinstance(value, list | tuple) for value in values):
+        return "{" + ",".join(str(_typed(value)[0]) for value in values) + "}", _UNKNOWN
     items = [_typed(value) for value in values]
     types = {oid for text, oid in items if text is not None}
     if types and types.issubset(_NUMBERS):

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.addresses import file_of
 from sqlward.config.models import DatabaseConfig
-from sqlward.engines.base import Engine, Finding, PlanStep, StaleCatalog
+from sqlward.engines.base import Engine, Finding, PlanStep, Size, StaleCatalog
 from sqlward.engines.collector import Collector
 from sqlward.engines.pool import Pool
-from sqlward.engines.sqlite import insight
+from sqlward.engines.sqlite import insight, plans
 from sqlward.engines.sqlite.catalog import read_catalog
 from sqlward.engines.sqlite.connection import Connection, file_state
 from sqlward.engines.sqlite.dialect import SQLITE
@@ -91,7 +91,13 @@ class SqliteEngine(Engine, Writable):
     async def plan(self, statement: Approved) -> PlanStep:
         explained = replace(statement, sql=f"EXPLAIN QUERY PLAN {statement.sql}", is_explain=True)
         rows = await self.run(Admitted(explained, _WHOLE_PLAN, self.config.limits.timeout_seconds))
-        return insight.read_plan(statement, rows.rows)
+        return await self._use(partial(plans.read_plan, statement, rows.rows), self._deadline())
+
+    async def sizes(self, tables: Sequence[Table]) -> dict[TableKey, Size]:
+        return await self._use(partial(insight.sizes, tables), self._deadline())
+
+    async def checkup(self) -> dict[str, Any]:
+        return await self._use(insight.checkup, self._deadline())
 
     async def statistics(self, tables: Sequence[Table]) -> dict[TableKey, dict[str, int | str]]:
         return await self._use(partial(insight.statistics, tables), self._deadline())

@@ -59,7 +59,9 @@ def _restored(cell: Cell, column: Column) -> tuple[str, Any]:
 
 
 # OR ABORT outranks a table's own ON CONFLICT REPLACE, which would delete rows unseen.
-TRAITS = WriteTraits(restored=_restored, lock="", insert="INSERT OR ABORT INTO", update="UPDATE OR ABORT")
+TRAITS = WriteTraits(
+    restored=_restored, lock="", insert="INSERT OR ABORT INTO", update="UPDATE OR ABORT", types_are_loose=True
+)
 
 
 class WriteConnection(Connection):

@@ -1,0 +1,1 @@
+"""Governed writes: previews, confirmation, the journal and undo."""
