@@ -4,7 +4,7 @@ READY := .venv/.synced
 # A uv on the PATH is used if it runs; otherwise one is fetched into the checkout.
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 
-.PHONY: help setup demo test lint format docs bench
+.PHONY: help setup demo test lint format docs bench fuzz
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
@@ -32,10 +32,17 @@ docs: $(READY) ## write the references of settings and errors from the source
 	$(BIN)/python scripts/settings_reference.py
 
 bench: $(READY) ## install four peers and race them on one PostgreSQL
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks.race $(ARGS)
+
+fuzz: $(READY) ## fuzz the guard and the intent compiler; ARGS is an engine and seconds
+	$(UV) pip install --quiet atheris
+	$(BIN)/python -m fuzz.statements $(or $(ARGS),sqlite 60)
+	$(BIN)/python -m fuzz.intents $(or $(ARGS),sqlite 60)
 
 $(READY): pyproject.toml | $(filter .tools/%,$(UV))
 	$(UV) sync --all-extras
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
 # Debian ships venv and pip as separate packages, and either will do.

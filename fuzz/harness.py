@@ -20,6 +20,13 @@ UPDATE customers SET name = '{SECRET}' WHERE region = 'south';
 UPDATE orders SET status = '{SECRET}' WHERE customer_id IN (SELECT id FROM customers WHERE region = 'south');
 UPDATE user_regions SET login = '{SECRET}' WHERE region = 'south';
 """
+VISITS = """
+CREATE TABLE visits (
+    id INTEGER PRIMARY KEY, customer_id INTEGER, seen TIMESTAMP, paid DECIMAL(8, 2),
+    FOREIGN KEY (customer_id) REFERENCES customers (id)
+);
+INSERT INTO visits VALUES (1, 1, '2024-03-01 10:00:00', 1.50), (2, 5, '2024-03-09 23:59:59', 2.25);
+"""
 LONGEST_SECONDS = 3  # of sqlward's own time in one call
 
 
@@ -30,8 +37,9 @@ class Subject:
         from sqlward import Gateway
         from sqlward.config.models import Config
 
-        self.database = server.create_database(company.script(1) + MARK_SECRETS)
-        settings = {"url": self.database.url, "roles": {"staff": company.ROLE}, "limits": {"timeout_seconds": 0.5}}
+        self.database = server.create_database(company.script(1) + MARK_SECRETS + VISITS)
+        role = {**company.ROLE, "tables": [*company.ROLE["tables"], "visits"]}
+        settings = {"url": self.database.url, "roles": {"staff": role}, "limits": {"timeout_seconds": 0.5}}
         caller = {"role": "staff", "attributes": company.ATTRIBUTES, "calls_per_minute": 10**9}
         config = {
             "databases": {"db": settings},
