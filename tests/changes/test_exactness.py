@@ -160,7 +160,8 @@ FIRES = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN N
         ("sqlite", "CREATE TRIGGER x /* update */ INSERT ON t BEGIN DELETE FROM t; END", {"insert", "delete"}),
         (
             "sqlite",
-            "CREATE UNIQUE INDEX i ON t (a); CREATE TABLE u (a REFERENCES T (A) ON UPDATE SET NULL); INSERT INTO u VALUES (1)",
+            "CREATE UNIQUE INDEX i ON t (a); CREATE TABLE u (a REFERENCES T (A) ON UPDATE SET NULL);"
+            "INSERT INTO u VALUES (1)",
             {"a"},
         ),
     ],
