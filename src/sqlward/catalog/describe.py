@@ -33,7 +33,7 @@ class Description:
         if table.parents:
             facts.append(f"{'part' if table.is_part else 'child'} of {', '.join(map(naming.table, table.parents))}")
         title = f"{table.kind} {naming.table(table.key)}" + (f" ({', '.join(facts)})" if facts else "")
-        lines = [_commented(title, table.comment), *map(self._column_line, table.columns)]
+        lines = [commented(title, table), *map(self._column_line, table.columns)]
         if self.columns_left_out:
             lines.append(f"… {self.columns_left_out} more columns")
         if self.constraints:
@@ -54,6 +54,7 @@ class Description:
             "table_name": label(table.key),
             "kind": table.kind,
             "comment": table.comment,
+            "synonyms": table.synonyms or None,
             "row_estimate": table.row_estimate,
             "columns": [_column_data(column) for column in table.columns],
             "columns_left_out": self.columns_left_out or None,
@@ -110,6 +111,7 @@ class Description:
             indexes=(),
             checks=(),
             comment=None,
+            synonyms=(),
             definition=None,
         )
         left_out = len(self.table.columns) - len(columns)
@@ -126,7 +128,7 @@ class Description:
             column.generated and f"generated {column.generated}",
             column.mask and f"[masked: {column.mask}]",
         ]
-        return _commented(" ".join(word for word in words if word), column.comment)
+        return commented(" ".join(word for word in words if word), column)
 
     def _constraint_lines(self) -> list[str]:
         table, naming = self.table, self.naming
@@ -176,8 +178,10 @@ def present(data: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value is not None}
 
 
-def _commented(line: str, comment: str | None) -> str:
-    return f"{line} -- {comment}" if comment else line
+def commented(line: str, named: Table | Column, longest: int | None = None) -> str:
+    comment = clip(named.comment, longest) if named.comment and longest else named.comment
+    remarks = [comment, named.synonyms and f"also called {', '.join(named.synonyms)}"]
+    return f"{line} -- {'; '.join(remark for remark in remarks if remark)}" if any(remarks) else line
 
 
 def _column_data(column: Column) -> dict[str, Any]:
@@ -191,6 +195,7 @@ def _column_data(column: Column) -> dict[str, Any]:
             "enum_values": column.enum_values or None,
             "mask": column.mask,
             "comment": column.comment,
+            "synonyms": column.synonyms or None,
         }
     )
 

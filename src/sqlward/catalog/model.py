@@ -44,7 +44,9 @@ class Column:
     enum_values: tuple[str, ...] = ()
     generated: str | None = None  # the expression that computes it
     groupable: bool = True  # False for a type with no equality, such as PostgreSQL's json
+    caveat: str | None = None  # how a file's values were read, where that can change an answer; in `comment` too
     mask: MaskKind | None = None  # set only in a caller's own picture
+    synonyms: tuple[str, ...] = ()  # likewise
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +90,8 @@ class Table:
     system: bool = False
     granted: bool = True  # whether the login may read all its columns
     row_security: bool = False  # whether the engine's own row security is enabled on it
+    caveat: str | None = None  # as a column's
+    synonyms: tuple[str, ...] = ()  # set only in a caller's own picture
 
     @property
     def key(self) -> TableKey:
@@ -120,6 +124,7 @@ class Catalog:
     routines: Mapping[str, tuple[Routine, ...]] = field(default_factory=dict)
     types: frozenset[str] = frozenset()  # names of types, without the row types of tables
     version: object = None  # whatever the engine needs to tell that this picture is out of date
+    name: str | None = None  # where SQL can name other catalogs, whose schemas are then `catalog.schema` here
 
     def label(self, key: TableKey) -> str:
         """The shortest name that means this table."""

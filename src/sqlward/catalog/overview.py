@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlward.catalog.describe import present
+from sqlward.catalog.describe import commented, present
 from sqlward.catalog.model import Catalog, Table
 from sqlward.catalog.naming import Naming
 from sqlward.results.text import clip, one_line
@@ -52,8 +52,7 @@ def summary_line(table: Table, naming: Naming, with_columns: bool) -> str:
             + (" [masked]" if column.mask else "")
             for column in table.columns
         )
-        if table.comment:
-            line += f" -- {clip(table.comment, _LONGEST_COMMENT)}"
+        line = commented(line, table, _LONGEST_COMMENT)
     return one_line(line)
 
 
@@ -66,6 +65,7 @@ def summary_data(table: Table, naming: Naming, with_columns: bool) -> dict[str, 
     if with_columns:
         data["columns"] = [column.name for column in table.columns]
         data["comment"] = table.comment and clip(table.comment, _LONGEST_COMMENT)
+        data["synonyms"] = table.synonyms or None
     return present(data)
 
 

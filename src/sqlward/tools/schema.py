@@ -9,7 +9,7 @@ from sqlward.catalog import overview
 from sqlward.catalog.describe import Description, present
 from sqlward.catalog.model import Table, TableKey
 from sqlward.catalog.naming import Naming
-from sqlward.errors import UNKNOWN_TABLE, Refusal
+from sqlward.errors import NOT_FOUND, UNKNOWN_TABLE, Refusal
 from sqlward.policy.access import Access
 from sqlward.results.answer import Answer
 from sqlward.results.budget import largest, too_large
@@ -19,6 +19,7 @@ from sqlward.results.text import clip, one_line
 from sqlward.results.values import dump
 from sqlward.tools.model import Call, Tool
 from sqlward.tools.params import Param, shown
+from sqlward.tools.resources import Resource
 
 _LONGEST_NAME = 500
 _LONGEST_TIME = 9_999_999.99  # stands in for execution_time_ms while an answer is measured
@@ -94,6 +95,19 @@ async def get_multiple_table_schemas(call: Call, table_names: list[str]) -> Answ
         found[name] = _within(call, found[name], room // (len(found) - done))
         room -= size(found[name])
     return _checked(call, answer(any(description.abridged for description in found.values()), found))
+
+
+async def _read_table(call: Call, table: str) -> str:
+    access = await call.database.access(call.caller)
+    try:
+        return _describe(call, access, access.find(table)).text()
+    except Refusal as refusal:
+        raise Refusal(NOT_FOUND, refusal.message, refusal.hint) from None
+
+
+async def _table_names(call: Call, _variable: str) -> list[str]:
+    catalog = (await call.database.access(call.caller)).visible
+    return [catalog.label(table.key) for table in overview.list_tables(catalog)]
 
 
 def _describe(call: Call, access: Access, table: Table) -> Description:
@@ -179,6 +193,14 @@ def _checked(call: Call, answer: Answer) -> Answer:
 
 
 _NAME = Param("", maximum=_LONGEST_NAME)
+_TABLE = Resource(
+    "sqlward://{database}/tables/{table}",
+    "table",
+    "Columns, keys and indexes",
+    _read_table,
+    candidates=_table_names,
+    enumerated=True,
+)
 
 GET_TABLE_SCHEMA = Tool(
     "get_table_schema",
@@ -191,6 +213,7 @@ GET_TABLE_SCHEMA = Tool(
         Param("include_indexes", "boolean", default=True),
         Param("include_statistics", "boolean", default=False),
     ),
+    resources=(_TABLE,),
 )
 GET_MULTIPLE_TABLE_SCHEMAS = Tool(
     "get_multiple_table_schemas",

@@ -1,0 +1,1 @@
+"""What helps a model to get its SQL right: schema search, hints on errors, notes on answers, and index advice."""

@@ -1,0 +1,1 @@
+"""Finds the tables that a question needs."""

@@ -1,0 +1,83 @@
+"""One search, from the question to its tables and values, and what is kept from one search to the next."""
+
+import asyncio
+import time
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from sqlward.advice.lookups import LookUps, may_query
+from sqlward.advice.search.index import Index
+from sqlward.advice.search.question import marked_phrases, words_of
+from sqlward.advice.search.ranking import Match, Ranking
+from sqlward.advice.search.samples import Place, Samples
+from sqlward.catalog.words import squashed, terms
+from sqlward.policy.access import Access
+from sqlward.policy.callers import Caller
+from sqlward.road import Database
+
+_SAMPLED_WHOLE = 200  # tables; of a larger catalog, only those that the question's words lead to
+_MOST_LOOK_UPS, _MOST_PROBES = 1_000, 12
+_SAMPLING_SECONDS, _PROBING_SECONDS = 1.5, 0.5
+_MOST_AUDIENCES = 16
+_MOST_PHRASES = 5
+
+
+class Found(NamedTuple):
+    index: Index
+    matches: list[Match]
+    places: list[Place]
+
+
+class _Kept:
+    def __init__(self, access: Access) -> None:
+        # In a thread, since a large catalog takes a second, and other calls must not wait for it.
+        self.index = asyncio.ensure_future(asyncio.to_thread(Index, access.visible))
+        self._samples: dict[str, Samples] = {}
+
+    def samples(self, access: Access, caller: Caller) -> Samples:
+        """A role's rules give its callers the same rows only where their attributes are the same."""
+        audience = repr(sorted(caller.attributes.items())) if access.book.confined else ""
+        samples = self._samples.pop(audience, None)
+        if samples is None or samples.expires < time.monotonic():
+            samples = Samples()
+        if len(self._samples) >= _MOST_AUDIENCES:
+            del self._samples[next(iter(self._samples))]
+        self._samples[audience] = samples
+        return samples
+
+
+_kept: WeakKeyDictionary[Access, _Kept] = WeakKeyDictionary()
+
+
+async def find(database: Database, caller: Caller, access: Access, question: str, limit: int) -> Found:
+    if access not in _kept:
+        _kept[access] = _Kept(access)
+    kept = _kept[access]
+    index = await asyncio.shield(kept.index)
+    ranking = Ranking(index, words_of(question))
+    matches = ranking.best(limit)
+    if not may_query(database, caller):
+        return Found(index, matches, [])
+
+    samples, likely = kept.samples(access, caller), [index.tables[match.number] for match in matches]
+    others = [table for table in index.tables if table.kind != "view"] if len(index.tables) <= _SAMPLED_WHOLE else []
+    tables = list({table.key: table for table in (*likely, *others)}.values())
+    await samples.take(tables, LookUps(database, caller, _MOST_LOOK_UPS, _SAMPLING_SECONDS))
+    places, marked = samples.find(question), marked_phrases(question)
+    # One word that a sample holds is a category. A longer phrase may also be the name of a row elsewhere.
+    unplaced = [p for p in marked if (" " in p or squashed(p) not in places) and not _is_name(p, index)]
+    look = LookUps(database, caller, _MOST_PROBES, _PROBING_SECONDS)
+    for phrase, held in (await samples.probe(unplaced[:_MOST_PHRASES], tables, look)).items():
+        places[phrase] = [*places.get(phrase, ()), *held]
+    if places:
+        sure = set(map(squashed, marked))
+        for phrase, held in places.items():
+            strength = 1 if phrase in sure else 0.3 if _is_name(phrase, index) else 0.7
+            ranking.add_value(phrase, [(index.numbers[place.table], place.column) for place in held], strength)
+        matches = ranking.best(limit)
+    shown = {index.tables[match.number].key for match in matches}
+    return Found(index, matches, [place for held in places.values() for place in held if place.table in shown])
+
+
+def _is_name(phrase: str, index: Index) -> bool:
+    return all(term in index.postings for term in terms(phrase))
