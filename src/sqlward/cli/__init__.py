@@ -21,6 +21,7 @@ COMMANDS = {
     "init": "Draft a config for a database, with likely sensitive columns marked.",
     "approve": "Apply a change that waits for a person, or list those that do.",
     "journal": "Make the journal that changes need, or prune it.",
+    "advise": "Print the indexes that would serve what has been slow or refused.",
     "check": "Try a config against its databases, and audit the deployment.",
     "schema": "Print the JSON Schema of packs or of the config, for an editor.",
 }

@@ -24,7 +24,7 @@ metadata = APIRouter(include_in_schema=False)
 
 
 def create_app(gateway: Gateway, authenticator: Authenticator) -> FastAPI:
-    from sqlward.serve import changes, console, rest
+    from sqlward.serve import changes, console, operations, rest
 
     app = FastAPI(title=SERVER_NAME, version=__version__, openapi_url=None)
     app.state.gateway = gateway
@@ -33,6 +33,7 @@ def create_app(gateway: Gateway, authenticator: Authenticator) -> FastAPI:
     app.exception_handler(Refusal)(render_refusal)
     app.exception_handler(404)(_render_not_found)
     app.include_router(metadata)
+    app.include_router(operations.router)
     rest.add_rest(app)
     app.include_router(changes.router)
     app.include_router(console.router)

@@ -134,6 +134,8 @@ class Dialect:
     # Cost
     made_to_scan: bool = False  # whole tables are read as a matter of course, and no index is advised
     create_index: str = "CREATE INDEX {name} ON {table} ({columns})"  # `table` has its schema only where it needs it
+    indexes_expressions: bool = True
+    indexed_by_prefix: re.Pattern[str] = NOTHING  # column types of which an index holds only the start
 
     # Rules
     masks: Mapping[MaskKind, str]  # formatted with {value} and {key}

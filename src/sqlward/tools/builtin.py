@@ -1,6 +1,7 @@
 """The tools that sqlward comes with, in the order in which they are listed."""
 
 from sqlward.changes.tools import CHANGE_DATA, ROLLBACK_CHANGE
+from sqlward.tools.admin import ADMIN_TOOLS
 from sqlward.tools.clock import GET_CURRENT_UTC_DATE
 from sqlward.tools.query import EXECUTE_SQL
 from sqlward.tools.schema import GET_MULTIPLE_TABLE_SCHEMAS, GET_TABLE_SCHEMA
@@ -18,4 +19,5 @@ BUILT_IN = (
     CHANGE_DATA,
     ROLLBACK_CHANGE,
     GET_CURRENT_UTC_DATE,
+    *ADMIN_TOOLS,
 )
