@@ -84,7 +84,8 @@ class Access:
                 raise closed_to_role(parts[-1])
             return None
         if called and (table is None or table.kind != "virtual table"):
-            if book.dialect.table_functions.fullmatch(parts[-1]):
+            is_users = any(routine.origin == "user" for routine in book.catalog.routines.get(parts[-1], ()))
+            if is_users or book.dialect.table_functions.fullmatch(parts[-1]):
                 return None
             table = None
         if table is None:

@@ -16,6 +16,7 @@ class Names:
     def __init__(self, catalog: Catalog, dialect: Dialect) -> None:
         self.catalog = catalog
         self._path = [dialect.fold(schema) for schema in catalog.search_path]
+        self._own_catalog = catalog.name and dialect.fold(catalog.name)
         self._folded = {
             (dialect.fold(key.schema), dialect.fold(key.name)): table for key, table in catalog.tables.items()
         }
@@ -29,6 +30,8 @@ class Names:
     def in_sql(self, parts: Sequence[str]) -> Table | None:
         """The table that the engine would take these folded parts to mean."""
         schemas = parts[-2:-1] or self._path
+        if self._own_catalog and len(parts) > 2 and tuple(parts[:-2]) != (self._own_catalog,):
+            schemas = [".".join(parts[:-1])]
         return next((table for schema in schemas if (table := self._folded.get((schema, parts[-1])))), None)
 
     def called(self, name: str) -> list[Table]:

@@ -14,10 +14,15 @@ def drop_schemas(lineage: Lineage, names: set[str | None]) -> Iterator[Edit]:
     """`public.orders.id` cannot name a column of a subquery."""
     text = lineage.text
     for column in lineage.tree.find_all(exp.Column):
-        if column.args.get("db"):
+        if column.args.get("db") and not _is_struct_field(lineage, column):
             table = text.span_of(column.args["table"])[0]
             if text.lexemes[table].name in names:
                 yield Edit(text.span_of(column)[0], table - 1, [])
+
+
+def _is_struct_field(lineage: Lineage, column: exp.Column) -> bool:
+    field = lineage.field_of(column)
+    return lineage.text.dialect.has_structs and field is not None and not field.plain
 
 
 def mend_query(lineage: Lineage, query: Query, replaced: Mapping[Source, list[str]]) -> Iterator[Edit]:

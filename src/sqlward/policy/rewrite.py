@@ -33,9 +33,9 @@ def rewrite(
     reach = Reach(lineage)
     hazards = hazards_of(lineage, wards)
     fenced = any(ward.filters for ward in wards.values()) and (
-        risky or any(ward.can_fail for ward in wards.values()) or hazards.any()
+        risky or text.dialect.always_fenced or any(ward.can_fail for ward in wards.values()) or hazards.any()
     )
-    comparisons = copyable(lineage, hazards) if fenced else {}
+    comparisons = copyable(lineage, hazards) if fenced and not text.dialect.always_fenced else {}
     replaced: dict[Source, list[str]] = {}
     for source in lineage.references:
         assert source.table
@@ -83,7 +83,7 @@ def _replace(
 def _suffix_end(text: Text, index: int) -> int:
     """The last lexeme of a sampling clause or an index hint that starts here."""
     words = [at(text.lexemes, index + step).word for step in (0, 1)]
-    if words[0] == "tablesample":
+    if words[0] == "tablesample" and not text.dialect.samples_subqueries:
         end = closing(text.lexemes, index + 2)
         return closing(text.lexemes, end + 2) if at(text.lexemes, end + 1).word == "repeatable" else end
     return index + {("indexed", "by"): 2, ("not", "indexed"): 1}.get((words[0], words[1]), -1)

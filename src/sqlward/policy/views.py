@@ -94,6 +94,8 @@ def _overlooks_marks(lineage: Lineage, bases: Mapping[Source, Ward]) -> bool:
     parsed = {node.meta.get("start") for node in lineage.tree.find_all(exp.Identifier)}
     if any(lexeme.name in marked and lexeme.start not in parsed for lexeme in lineage.text.lexemes):
         return True
+    if lineage.unknown and (lineage.text.dialect.unnamed_columns or lineage.text.dialect.has_structs):
+        return True  # the engine has more ways to name a column than the lineage follows
     is_used = has_star(lineage.text) or not marked.isdisjoint(names_in(lineage.text))
     return is_used and (lineage.recursive or any(node.name.lower() in marked for node in lineage.unknown))
 

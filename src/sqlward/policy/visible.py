@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sqlward.catalog.glossary import Glossary
 from sqlward.catalog.model import Catalog, ForeignKey, Table
 from sqlward.errors import Refusal
 from sqlward.policy.rulebook import Rulebook
@@ -14,9 +15,10 @@ def visible_catalog(book: Rulebook) -> Catalog:
     shown = {ward.table.key: ward for ward in wards if not (ward.refusal and book.confined)}
     hidden_tables = {table.name.lower() for table in book.catalog.tables.values() if not book.allows(table)}
     hidden_tables -= {key.name.lower() for key in shown}
+    glossary = Glossary(book.database.glossary, book.names)
 
     def narrowed(ward: Ward) -> Table:
-        table = ward.seen()
+        table = glossary.explain(ward.seen())
         if not book.confined:
             return table
         hidden = {name.lower() for name in ward.hidden}
