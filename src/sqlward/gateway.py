@@ -183,6 +183,7 @@ class Gateway:
                 await _close_all(new.engines - old.engines)
                 raise
             self._deployment = new
+            new.monitor.configure(config)
             self._retiring[old] = asyncio.create_task(self._retire(old))
             for listener in self.on_reload:
                 listener()

@@ -9,6 +9,7 @@ from sqlward.cli.options import (
     ConfigOption,
     DatabaseOption,
     PackOption,
+    ScanRowsOption,
     ToolsOption,
     open_gateway,
 )
@@ -30,9 +31,10 @@ async def call(
     caller: CallerOption = None,
     packs: PackOption = (),
     tools: ToolsOption = None,
+    scan_rows: ScanRowsOption = None,
 ) -> int:
     values = _parse(arguments)
-    async with open_gateway(databases, config, packs, tools) as gateway:
+    async with open_gateway(databases, config, packs, tools, scan_rows) as gateway:
         reply = await gateway.invoke(tool, values, gateway.caller(caller))
     show(reply)
     return 0 if reply.success else 1

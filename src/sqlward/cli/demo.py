@@ -37,7 +37,7 @@ def demo(
         Parameter(
             name="--db",
             metavar="DATABASE",
-            help="Where to build it: a new file, or the URL of an empty PostgreSQL database. Default: the state folder.",
+            help="Where to build it: a new file, or an empty PostgreSQL database's URL. Default: the state folder.",
         ),
     ] = None,
     scale: Annotated[
@@ -58,7 +58,7 @@ def demo(
     settings = _settings(name, chosen, address, packs)
     _build(name, chosen, settings, scale)
     asyncio.run(_tour(chosen, _config(name, settings)))
-    _advise(chosen, address, packs)
+    _advise(name, chosen, address, packs)
     if web:
         _serve(name, chosen, settings)
 
@@ -145,17 +145,33 @@ async def _tour(chosen: "Demo", config: "Config") -> None:
                 raise Refusal(INTERNAL_ERROR, message, "Please report it.")
 
 
-def _advise(chosen: "Demo", address: str, packs: list[str]) -> None:
+def _advise(name: str, chosen: "Demo", address: str, packs: list[str]) -> None:
     command = own_command()
     command = ["sqlward"] if [shutil.which("sqlward")] == command else command
     (portable,) = make_portable([address])
     options = [word for pack in packs for word in ("--pack", pack)]
+    to_connect, to_call = [portable.address], ["--db", portable.address]
+    if chosen.settings:
+        to_connect = to_call = ["--config", str(_write_config(name, {"url": portable.address, **chosen.settings}))]
     write("\nTo connect an assistant (claude, cursor or vscode), run:\n")
-    write(f"    {shlex.join([*command, 'connect', 'claude', portable.address, *options])}\n")
+    write(f"    {shlex.join([*command, 'connect', 'claude', *to_connect, *options])}\n")
     if portable.password_variable:
         write(f"The password goes in {portable.password_variable}.")
     write(f"Then ask it: {chosen.question}\nOr make a call yourself:\n")
-    write(f"    {shlex.join([*command, 'call', 'get_table_schema', '--db', portable.address, *options])}")
+    write(f"    {shlex.join([*command, 'call', 'get_table_schema', *to_call, *options])}")
+
+
+def _write_config(name: str, settings: dict[str, Any]) -> Path:
+    import yaml
+    from pydantic_core import to_jsonable_python
+
+    from sqlward.config.models import Config
+    from sqlward.config.state import state_dir
+
+    path = state_dir(Config()) / f"{name}.yaml"
+    values = to_jsonable_python({"databases": {name: settings}}, exclude_none=True)
+    path.write_text(yaml.safe_dump(values, allow_unicode=True, sort_keys=False), "utf-8")
+    return path
 
 
 def _serve(name: str, chosen: "Demo", settings: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter, Token
+from cyclopts import Parameter, Token, validators
 
 from sqlward.errors import INVALID_ARGUMENT, Refusal
 
@@ -38,6 +38,12 @@ PackOption = Annotated[
 ToolsOption = Annotated[
     str | None, Parameter(name="--tools", metavar="NAMES", help="Only these tools: minimal, or names with commas.")
 ]
+ScanRowsOption = Annotated[
+    int | None,
+    Parameter(
+        metavar="ROWS", help="The most rows that a plan may read without an index.", validator=validators.Number(gt=0)
+    ),
+]
 OutputOption = Annotated[
     Path, Parameter(alias="-o", metavar="FILE", help="Where to write; - is stdout.", allow_leading_hyphen=True)
 ]
@@ -61,14 +67,18 @@ OR_STDIN = Parameter(converter=_text_or_stdin, allow_leading_hyphen=True)
 
 @asynccontextmanager
 async def open_gateway(
-    databases: Sequence[str], config: Path | None, packs: Sequence[str] = (), tools: str | None = None
+    databases: Sequence[str],
+    config: Path | None,
+    packs: Sequence[str] = (),
+    tools: str | None = None,
+    scan_rows: int | None = None,
 ) -> AsyncIterator["Gateway"]:
     """A gateway for one command, whose rules have been checked as a server's are when it starts."""
     from sqlward.config.loading import load_config
     from sqlward.config.packs import with_options
     from sqlward.gateway import Gateway
 
-    async with Gateway(config=with_options(load_config(config, databases), packs, tools)) as gateway:
+    async with Gateway(config=with_options(load_config(config, databases), packs, tools, scan_rows)) as gateway:
         if gateway.deployment.packs or any(database.roles for database in gateway.config.databases.values()):
             await gateway.validate()
         yield gateway

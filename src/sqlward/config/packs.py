@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
+from sqlward.config.health import with_scan_rows
 from sqlward.config.section import nearest
 from sqlward.errors import INVALID_CONFIG, Refusal
 
@@ -50,8 +51,9 @@ PackSource = Annotated[str, AfterValidator(_beside_config)]
 ToolNames = Annotated[list[str], BeforeValidator(_split, json_schema_input_type=str | list[str])]
 
 
-def with_options(config: "Config", packs: Sequence[str], tools: str | None) -> "Config":
+def with_options(config: "Config", packs: Sequence[str], tools: str | None, scan_rows: int | None = None) -> "Config":
     """The config with `--pack [DATABASE=]PACK` and `--tools`."""
+    config = with_scan_rows(config, scan_rows)
     shared, databases = list(config.packs), dict(config.databases)
     for argument in packs:
         name, source = split_argument(argument)

@@ -11,6 +11,7 @@ from sqlward.engines.base import Engine
 from sqlward.engines.registry import open_engine
 from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, UNAUTHENTICATED, Refusal
 from sqlward.health.audit import AuditLog
+from sqlward.health.monitor import Monitor
 from sqlward.policy.callers import LOCAL, Caller
 from sqlward.road import Database
 from sqlward.state.store import Store, open_store
@@ -29,6 +30,7 @@ class Deployment:
     def __init__(self, config: Config, tools: Sequence[Offering], previous: "Deployment | None" = None) -> None:
         self.config = config
         self.kept: Kept = previous.kept if previous else Kept()
+        self.monitor: Monitor = self.kept.get(Monitor, partial(Monitor, config))
         self._hash_key = cache(partial(hash_key, config))
         self.databases = {name: self._reader(name, settings, previous) for name, settings in config.databases.items()}
         self.packs = load_packs(config, self.databases)
@@ -109,8 +111,8 @@ class Deployment:
             if old.config == settings and same_key:
                 return old
             if old.config.model_dump(exclude=_POLICY_SETTINGS) == settings.model_dump(exclude=_POLICY_SETTINGS):
-                return Database(name, settings, old.engine, self._hash_key)
-        return Database(name, settings, open_engine(name, settings), self._hash_key)
+                return Database(name, settings, old.engine, self._hash_key, self.monitor)
+        return Database(name, settings, open_engine(name, settings), self._hash_key, self.monitor)
 
 
 def _audit_log(config: Config, previous: AuditLog | None) -> AuditLog | None:
