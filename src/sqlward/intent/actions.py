@@ -75,9 +75,11 @@ async def _starting_point(
         return await _stored(call, "cursor", cursor)
     if action == "refine" and not session_id:
         raise invalid("Action refine needs a session_id.", "Give the one from the answer that you want to change.")
-    if session_id and (action == "refine" or (action != "query" and not change.add.target)):
-        if action != "suggest" or await sessions.find(call.store, call.caller, "session", session_id):
-            return await _stored(call, "session", session_id)
+    continues = action == "refine" or (action != "query" and not change.add.target)
+    if session_id and action == "suggest" and continues:  # a client may name its session before the first query
+        continues = await sessions.find(call.store, call.caller, "session", session_id) is not None
+    if session_id and continues:
+        return await _stored(call, "session", session_id)
     return Search(session_id or sessions.new_session_id(), call.database.name, Intent(), {})
 
 

@@ -202,8 +202,8 @@ class _Compiler:
         if aggregate.field is None or func not in ("sum", "avg"):
             return f"{func}({value})"
         column, total = aggregate.field.column, f"sum({value})"
-        if idioms.loose and column.kind is Kind.DECIMAL:
-            declared = _SCALE.search(column.type)
+        if idioms.loose and column.kind in (Kind.DECIMAL, Kind.FLOAT):
+            declared = _SCALE.search(column.type) if column.kind is Kind.DECIMAL else None
             scale = min(int(declared[1] or 0), 9) if declared else 4
             total = exact_sum(value, scale) if scale else total
         if func == "sum":

@@ -48,9 +48,9 @@ async def with_targets(call: Call, work: Callable[[Targets], Awaitable[T]]) -> T
         if refusal.code.status not in _BAD_REQUEST or (current := await current_targets(call)) is targets:
             raise
         return await work(current)
-    if (prepared := call.trace.prepared) and prepared.access is not targets.access:
-        if (current := await current_targets(call)) is not targets:
-            return await work(current)
+    prepared = call.trace.prepared
+    if prepared and prepared.access is not targets.access and (current := await current_targets(call)) is not targets:
+        return await work(current)
     return result
 
 

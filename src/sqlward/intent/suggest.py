@@ -1,8 +1,7 @@
 """Action `suggest`: what a target holds, as the caller sees it, and what could be asked of it next."""
 
 import re
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +13,7 @@ from sqlward.intent.fields import Field, row_key
 from sqlward.intent.filters import Filter
 from sqlward.intent.paging import Page
 from sqlward.intent.periods import Clock
+from sqlward.intent.profiles import SAMPLE_ROWS, Profile, profile
 from sqlward.intent.request import Aggregation, Intent, Order
 from sqlward.intent.targets import Target, Targets
 from sqlward.intent.values import MOMENTS, NUMBERS
@@ -21,20 +21,13 @@ from sqlward.intent.words import in_words
 from sqlward.results.answer import Answer
 from sqlward.results.model import Note
 from sqlward.results.text import clip, one_line
-from sqlward.results.values import dump, json_column
+from sqlward.results.values import dump
 from sqlward.tools.model import Call
 
-_SAMPLE_ROWS = 5_000
-_MOST_SAMPLED_FIELDS = 24
-_MOST_VALUES = 12
-_EXAMPLES = 3
-_LONGEST_VALUE = 60
 _MOST_TARGETS = 300
 _MOST_IDEAS = 5
 _IDENTIFIER = re.compile(r"(?i:(^|_)(id|no|code|key|year|zip))$|Id$")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-
-Profile = dict[str, Any]  # `values` (with `more_values` if they are only examples), or `min` and `max`
+_ISO_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d")
 
 
 def list_targets(targets: Targets) -> Answer:
@@ -59,41 +52,10 @@ async def suggest(call: Call, target: Target, last: Intent, timeout: float) -> A
         "measures": [_present(name=each.name, description=each.description) for each in target.measures.values()],
         "next": list(_checked(_ideas(target, last._replace(target=target.name), profiles), target, clock)),
     }
-    notes = [Note("sample", f"Values and ranges are those of {_SAMPLE_ROWS:,} rows; there may be others.")] * is_sample
+    notes = [
+        Note("sample", f"Values and ranges are from at most {SAMPLE_ROWS:,} rows; there may be others.")
+    ] * is_sample
     return Answer(data, "\n".join(_lines(data)), notes=notes, metadata={"target": target.name})
-
-
-async def profile(call: Call, target: Target, timeout: float) -> tuple[dict[str, Profile], bool]:
-    """Real values of the fields, from a bounded number of the caller's rows, and whether the table has more rows."""
-    quoted, deadline = target.targets.dialect.quoted, time.monotonic() + timeout
-    own = [field for field in target.fields.values() if not (field.path or field.column.mask)]
-    ranged = [field for field in own if field.column.kind in (*NUMBERS, *MOMENTS)][:_MOST_SAMPLED_FIELDS]
-    listed = [field for field in own if field.column.kind in (Kind.TEXT, Kind.OTHER) and field.column.groupable]
-    profiles = {field.name: {"values": list(field.column.enum_values)} for field in own if field.column.enum_values}
-    call.trace.aim(None)
-
-    async def read(select: str, fields: Sequence[Field], rest: str = "") -> list[list[Any]]:
-        names = ", ".join(quoted(field.column.name) for field in fields) or "1 AS one"
-        sql = f"SELECT {select} FROM (SELECT {names} FROM {quoted(*target.table.key)} LIMIT {_SAMPLE_ROWS}) AS s {rest}"
-        rows = await call.query(sql, timeout=max(deadline - time.monotonic(), 0.1))
-        return [json_column([row[at] for row in rows.rows], column) for at, column in enumerate(rows.columns)]
-
-    ends = [f"{end}({quoted(field.column.name)})" for field in ranged for end in ("min", "max")]
-    ((count,), *found) = await read(", ".join(["count(*)", *ends]), ranged)
-    for field, (low,), (high,) in zip(ranged, found[::2], found[1::2], strict=True):
-        profiles[field.name] = _present(min=low, max=high)
-    for field in listed[:_MOST_SAMPLED_FIELDS]:
-        if field.name not in profiles and time.monotonic() < deadline:
-            name = quoted(field.column.name)
-            rest = f"WHERE {name} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {_MOST_VALUES + 1}"
-            with suppress(Refusal):  # a type with no order, say
-                (values,) = await read(name, [field], rest)
-                short = [value for value in values if len(str(value)) <= _LONGEST_VALUE]
-                is_whole = len(short) == len(values) <= _MOST_VALUES
-                profiles[field.name] = _present(
-                    values=short if is_whole else short[:_EXAMPLES], more_values=not is_whole
-                )
-    return profiles, count == _SAMPLE_ROWS
 
 
 def _heading(target: Target) -> dict[str, Any]:
@@ -144,8 +106,8 @@ def _ideas(target: Target, last: Intent, profiles: dict[str, Profile]) -> Iterat
     yield Intent(target.name, filters=last.filters, order_by=latest_first, limit=10)
 
 
-def _holds_dates(field: Field, profile: Profile) -> bool:
-    values = profile.get("values", ())
+def _holds_dates(field: Field, held: Profile) -> bool:
+    values = held.get("values", ())
     return field.column.kind in MOMENTS or (bool(values) and all(_ISO_DATE.match(str(value)) for value in values))
 
 
@@ -158,7 +120,7 @@ def _checked(ideas: Iterator[Intent], target: Target, clock: Clock) -> Iterator[
 
 def _lines(data: dict[str, Any]) -> Iterator[str]:
     required = data["require_filter"]
-    need = "Needs a filter" + ("." if required is True else f" on one of: {', '.join(required or ())}.")
+    need = "(needs a filter" + (")" if required is True else f" on one of: {', '.join(required or ())})")
     yield " ".join(filter(None, [f"{data['target']}:", one_line(data.get("description", "")), required and need]))
     for field in data["fields"]:
         values = dump(field["values"])[1:-1] + ",…" * field.get("more_values", 0) if "values" in field else ""

@@ -41,6 +41,8 @@ def add_rest(app: FastAPI) -> None:
     app.include_router(router)
     app.include_router(api_docs.router)
     app.exception_handler(RequestValidationError)(_render_bad_parameter)
+    app.exception_handler(Refusal)(_render_raised)
+    app.exception_handler(400)(_render_bad_body)
     app.exception_handler(405)(_render_wrong_method)
 
 
@@ -110,6 +112,16 @@ async def respond(request: Request, reply: Reply, arguments: Mapping[str, Any]) 
     if reply.calls_remaining is not None:
         headers["X-RateLimit-Remaining"] = str(reply.calls_remaining)
     return Response(orjson.dumps(envelope | added), status, headers, "application/json")
+
+
+async def _render_raised(request: Request, refusal: Refusal) -> Response:
+    if request.url.path.startswith(router.prefix):
+        return await respond(request, Reply(refusal, True), {})
+    return await render_refusal(request, refusal)
+
+
+async def _render_bad_body(request: Request, error: Exception) -> Response:
+    return await _render_raised(request, Refusal(INVALID_ARGUMENT, "The body is not JSON.", "Send one JSON object."))
 
 
 async def _render_bad_parameter(request: Request, error: RequestValidationError) -> Response:

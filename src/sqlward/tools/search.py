@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from sqlward.changes.tools import may_write
 from sqlward.intent.filters import FILTERS
 from sqlward.intent.reading import Lenient, checked_text, decoded, invalid, read_name
 from sqlward.policy.callers import as_list
@@ -50,8 +51,8 @@ def _read_version(given: Any) -> str:
 
 SEARCH_DATA = Tool(
     "search_data",
-    "Query a table without SQL. Fields may follow foreign keys (customer.region); filters may name aggregates "
-    "(sum_amount). refine changes the session's last query; suggest lists targets, fields and values.",
+    "Query a table without SQL. Fields can follow keys (customer.region). "
+    "refine changes a session's last query; suggest lists targets, fields and values.",
     "query",
     search_data,
     (
@@ -60,8 +61,8 @@ SEARCH_DATA = Tool(
         Lenient("fields", "array"),
         replace(FILTERS, read=None),
         Lenient("aggregations", "array", items=_AGGREGATION),
-        Lenient("group_by", "array", "e.g. region, sold_at:month"),
-        Lenient("order_by", "array", "e.g. sum_amount desc"),
+        Lenient("group_by", "array", "region, sold_at:month"),
+        Lenient("order_by", "array", "sum_amount desc"),
         Lenient("limit", "integer", maximum=200),
         Param("session_id", read=_read_id),
         Lenient("drop", "array", "refine: names to remove"),
@@ -72,4 +73,5 @@ SEARCH_DATA = Tool(
         Param("transaction_id", read=_read_id, listed=False),
         *(Lenient(name, listed=False) for name in ("new_intent", "visualization_hint", *_OTHER_SPELLINGS.split())),
     ),
+    writes_if=may_write,
 )
