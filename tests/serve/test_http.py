@@ -5,7 +5,7 @@ import pytest
 
 from sqlward.config.http import HttpConfig
 from sqlward.errors import Refusal
-from sqlward.serve.http import parse_address
+from sqlward.serve.listening import parse_address
 from sqlward.serve.origins import OriginCheck
 from tests.support.serving import MODERN, HttpServer, ServerProcess, message_in, query, write_config
 

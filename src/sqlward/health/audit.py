@@ -5,10 +5,11 @@ import atexit
 import glob
 import logging
 import os
+import sys
 import time
 from collections import deque
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -102,7 +103,10 @@ class AuditLog:
         finally:
             os.close(file)
         if status.st_size >= self.config.max_megabytes * 1_000_000 and written == len(data):
-            with suppress(OSError):  # another process got there first; if not, the next write tries again
+            with (
+                suppress(OSError),
+                _alone_with(self.path),
+            ):  # another process got there first; if not, the next write tries again
                 self._rotate(status)
         return written
 
@@ -113,6 +117,19 @@ class AuditLog:
             older = sorted(self.path.parent.glob(f"{glob.escape(self.path.name)}.{'[0-9]' * 8}T*"))
             for path in older[: -self.config.keep]:
                 path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _alone_with(path: Path) -> Iterator[None]:
+    """Otherwise a second process could set aside the new file too, and so push out an old one too early."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    with path.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 @atexit.register
@@ -139,6 +156,8 @@ def _line(entry: Entry) -> bytes:
         "rows": entry.rows,
         "duration_ms": round(entry.seconds * 1000, 3),
     }
+    if entry.caller.read_only:
+        record["view_as"] = True
     return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
 
 

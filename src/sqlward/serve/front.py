@@ -56,6 +56,8 @@ class Front:
         headers = dict(scope["headers"])
         try:
             caller = await self._authenticator.caller(headers.get(b"authorization"))
+            if b"sqlward-view-as" in headers:
+                raise Refusal(INVALID_ARGUMENT, "Viewing as a role is for REST alone.", "Call /mcp/v1/tools/NAME.")
         except Refusal as refusal:
             await self._refuse(refusal, scope, receive, send)
         else:

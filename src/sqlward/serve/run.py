@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlward.errors import INVALID_ARGUMENT, Refusal
 from sqlward.gateway import Gateway
+from sqlward.serve.listening import Listener, listen
 from sqlward.serve.tasks import cancel_once
 
 logger = logging.getLogger(__name__)
@@ -22,14 +23,14 @@ Transport = Callable[[], Coroutine[Any, Any, None]]
 _VALIDATION_SECONDS = 3
 
 
-def serve(gateway: Gateway, *, caller: str | None, http: str | None, background: Sequence[Job] = ()) -> None:
+def serve(gateway: Gateway, *, caller: str | None, http: str | Listener | None, background: Sequence[Job] = ()) -> None:
     """Serves until a signal or the end of input, then closes the gateway. A fault at start-up raises Refusal."""
-    _log_to_stderr()
+    log_to_stderr()
     with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=_new_loop) as runner:
         runner.run(_run(gateway, caller, http, background))
 
 
-async def _run(gateway: Gateway, caller: str | None, http: str | None, background: Sequence[Job]) -> None:
+async def _run(gateway: Gateway, caller: str | None, http: str | Listener | None, background: Sequence[Job]) -> None:
     serving = asyncio.create_task(_start_and_serve(gateway, caller, http, background))
     _cancel_on_signals(serving)
     try:
@@ -39,7 +40,9 @@ async def _run(gateway: Gateway, caller: str | None, http: str | None, backgroun
         await gateway.aclose()
 
 
-async def _start_and_serve(gateway: Gateway, caller: str | None, http: str | None, background: Sequence[Job]) -> None:
+async def _start_and_serve(
+    gateway: Gateway, caller: str | None, http: str | Listener | None, background: Sequence[Job]
+) -> None:
     gc.disable()  # imports make many objects and no garbage
     transport = _stdio(gateway, caller) if http is None else _http(gateway, caller, http)
     jobs: list[asyncio.Task[None]] = [validation := asyncio.create_task(gateway.validate())]
@@ -50,6 +53,7 @@ async def _start_and_serve(gateway: Gateway, caller: str | None, http: str | Non
         jobs += [asyncio.ensure_future(job()) for job in background]
         for job in jobs:
             job.add_done_callback(_log_failure)
+        await gateway.deployment.monitor.start()
         gc.freeze()
         gc.enable()
         await transport()
@@ -69,15 +73,22 @@ def _stdio(gateway: Gateway, caller: str | None) -> Transport:
     return PipePeer(gateway, caller, *claim_standard_streams()).serve
 
 
-def _http(gateway: Gateway, caller: str | None, address: str) -> Transport:
+def refuse_caller_over_http(caller: str | None) -> None:
     if caller is not None:
         raise Refusal(
             INVALID_ARGUMENT,
             f"--as cannot go with --http: anyone who reached the port would be {caller}.",
             "Leave out --as, and give each caller a `token` in the config.",
         )
+
+
+def _http(gateway: Gateway, caller: str | None, address: str | Listener) -> Transport:
+    refuse_caller_over_http(caller)
+    from sqlward.serve.auth import accepts_tokens
     from sqlward.serve.http import HttpServer
 
+    if isinstance(address, str):
+        address = listen(address, may_leave_loopback=accepts_tokens(gateway.config))
     return HttpServer(gateway, address).serve
 
 
@@ -92,12 +103,16 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 def _cancel_on_signals(task: asyncio.Task[None]) -> None:
     if sys.platform == "win32":
         return
-    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup ignores it
-    for number in (signal.SIGTERM, signal.SIGINT, *hangup):
+    for number in stopping_signals():
         task.get_loop().add_signal_handler(number, cancel_once, task)
 
 
-def _log_to_stderr() -> None:
+def stopping_signals() -> list[signal.Signals]:
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup ignores it
+    return [signal.SIGTERM, signal.SIGINT, *hangup]
+
+
+def log_to_stderr() -> None:
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("sqlward").setLevel(logging.INFO)
     logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the statement, values and all

@@ -13,7 +13,7 @@ from sqlward.config.models import DatabaseConfig
 from sqlward.engines.base import Engine, Finding, HeavyStatement, PlanStep, Size, StaleCatalog
 from sqlward.engines.failures import out_of_time, too_large, unavailable
 from sqlward.engines.pool import Pool
-from sqlward.engines.postgres import insight, upkeep
+from sqlward.engines.postgres import insight, plans, upkeep
 from sqlward.engines.postgres.catalog import build_catalog
 from sqlward.engines.postgres.catalog_queries import read_catalog
 from sqlward.engines.postgres.connect import connect
@@ -113,7 +113,7 @@ class PostgresEngine(Engine, Writable):
     async def plan(self, statement: Approved) -> PlanStep:
         explained = replace(statement, sql=f"EXPLAIN (FORMAT JSON, VERBOSE) {statement.sql}", is_explain=True)
         rows = await self.run(Admitted(explained, _WHOLE_PLAN, self.config.limits.timeout_seconds))
-        return insight.read_plan(str(rows.rows[0][0]))
+        return plans.read_plan(str(rows.rows[0][0]))
 
     async def sizes(self, tables: Sequence[Table]) -> dict[TableKey, Size]:
         return await self._use(insight.sizes, tables, self._deadline())

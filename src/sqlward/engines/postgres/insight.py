@@ -1,33 +1,20 @@
-"""What the server can tell about a statement's plan, its tables' upkeep and the login's powers."""
+"""What the server can tell about its tables' sizes and upkeep, and the login's powers."""
 
-import json
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
 from sqlward.catalog.model import Table, TableKey
-from sqlward.engines.base import Finding, Flow, PlanStep, Size
+from sqlward.engines.base import Finding, Size
 from sqlward.engines.postgres.connection import Connection, typed_rows
 from sqlward.engines.postgres.values import array_text
 from sqlward.engines.postgres.version import FIRST_USER_OID
 from sqlward.engines.postgres.wire import Command
 
-_FLOWS: dict[str, Flow] = {
-    "Nested Loop": "loops",
-    "Hash Join": "joins",
-    "Merge Join": "joins",
-    "Limit": "limits",
-    "Sort": "waits",
-    "Hash": "keeps",
-    "Materialize": "keeps",
-}
-
 # The file's length is always current. The rows in a page are as last counted or, failing that, as the columns suggest.
 _SIZES = b"""
-SELECT schema, name, CASE WHEN counted THEN pages * reltuples / relpages
+SELECT schema, name, CASE WHEN counted THEN pages * reltuples / greatest(relpages, 1)
     WHEN live > guess / 10 THEN live ELSE guess END::float8, counted AND pages < 2 * relpages + 10
-FROM (SELECT w.schema, w.name, c.reltuples::float8, c.relpages, c.reltuples > 0 AND c.relpages > 0 AS counted,
+FROM (SELECT w.schema, w.name, c.reltuples::float8, c.relpages,
+        c.reltuples > 0 AND (c.relpages >= 10 OR bytes = c.relpages * current_setting('block_size')::int8) AS counted,
         pg_stat_get_live_tuples(c.oid) AS live, bytes / current_setting('block_size')::float8 AS pages,
         bytes / (28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 16 END), 0) FROM pg_attribute
             WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)) AS guess
@@ -59,55 +46,6 @@ SELECT rolsuper, rolbypassrls, rolcreaterole, rolcreatedb, rolreplication,
         ORDER BY 1),
     ARRAY(SELECT nspname FROM pg_namespace WHERE nspname !~ '^pg_' AND has_schema_privilege(oid, 'CREATE') ORDER BY 1)
 FROM pg_roles r WHERE rolname = current_user""".encode()
-
-
-def read_plan(explained: str) -> PlanStep:
-    return _step(json.loads(explained)[0]["Plan"], 1, "")
-
-
-def _step(node: Mapping[str, Any], sharers: float, above: str) -> PlanStep:
-    """`sharers` is the number of processes among which the rows of a parallel step are divided."""
-    kind, nodes = node["Node Type"], node.get("Plans", ())
-    if workers := node.get("Workers Planned"):
-        sharers = workers + max(0, 1 - 0.3 * workers)
-    is_subplan = node.get("Parent Relationship") == "SubPlan"
-    conditions = str([value for key, value in node.items() if key != "Plans"]) if nodes else ""
-    children = [_step(child, sharers, conditions) for child in nodes]
-    if kind == "Nested Loop" and node["Join Type"] in ("Semi", "Anti") and "Join Filter" not in node:
-        inner = next(place for place, child in enumerate(nodes) if child["Parent Relationship"] == "Inner")
-        children[inner] = PlanStep("First Match", rows=1, children=(children[inner],), flow="limits")
-    # What is worked out once stands apart, so that a join does not take it for one of its inputs.
-    once = [place for place, child in enumerate(nodes) if _runs_once(child, conditions)]
-    step = PlanStep(
-        kind,
-        table=TableKey(node["Schema"], node["Relation Name"]) if "Relation Name" in node else None,
-        index=node.get("Index Name"),
-        full_scan=kind == "Seq Scan" or (kind in ("Index Scan", "Index Only Scan") and "Index Cond" not in node),
-        rows=node["Plan Rows"] * (sharers if _is_divided(node) else 1),
-        children=tuple(child for place, child in enumerate(children) if place not in once),
-        flow="waits" if node.get("Strategy") in ("Plain", "Hashed", "Mixed") else _FLOWS.get(kind, "streams"),
-        filtered="Filter" in node,
-        correlated=is_subplan and not _runs_once(node, above),
-    )
-    if not once:
-        return step
-    kept = [PlanStep("InitPlan", rows=1, children=(children[place],), flow="keeps") for place in once]
-    inside = (*kept, replace(step, correlated=False))
-    return PlanStep("Result", rows=step.rows, children=inside, correlated=step.correlated)
-
-
-def _runs_once(node: Mapping[str, Any], above: str) -> bool:
-    relation = node.get("Parent Relationship")
-    return relation == "InitPlan" or (
-        relation == "SubPlan" and bool(re.search(rf"hashed {node['Subplan Name']}\b", above))
-    )
-
-
-def _is_divided(node: Mapping[str, Any]) -> bool:
-    if "Workers Planned" in node or node["Node Type"] == "Aggregate":
-        return False
-    outer = (child for child in node.get("Plans", ()) if child["Parent Relationship"] == "Outer")
-    return bool(node.get("Parallel Aware")) or any(map(_is_divided, outer))
 
 
 async def sizes(connection: Connection, tables: Sequence[Table], deadline: float) -> dict[TableKey, Size]:

@@ -29,6 +29,7 @@ SELECT c.relname AS name, pg_catalog.concat_ws(' ', c.oid, c.xmin,
     pg_catalog.has_schema_privilege(session_user, c.relnamespace, 'USAGE'),
     (SELECT {_XMINS} FROM pg_catalog.pg_attribute x WHERE x.attrelid = c.oid AND x.attnum > 0),
     (SELECT {_XMINS} FROM pg_catalog.pg_rewrite x WHERE c.relkind IN ('v', 'm') AND x.ev_class = c.oid),
+    (SELECT {_XMINS} FROM pg_catalog.pg_index x WHERE c.relhasindex AND x.indrelid = c.oid),
     (SELECT {_XMINS} FROM pg_catalog.pg_inherits x WHERE x.inhrelid = c.oid),
     (SELECT {_XMINS} FROM pg_catalog.pg_inherits x WHERE c.relhassubclass AND x.inhparent = c.oid)) AS stamp
 FROM pg_catalog.pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
