@@ -11,10 +11,11 @@ from sqlward.errors import Refusal
 from sqlward.guard.statements import check_read
 from sqlward.policy.callers import Caller
 from sqlward.policy.names import Names
-from sqlward.policy.plan import Plan, make_plan
+from sqlward.policy.plan import Plan, make_plan, plan_shown
 from sqlward.policy.rulebook import Rulebook
 from sqlward.policy.system import closed_to_role
 from sqlward.policy.visible import visible_catalog
+from sqlward.sql.dialect import Picture
 from sqlward.sql.lineage import Lineage
 from sqlward.sql.parse import read
 from sqlward.sql.shape import ShapeCache, split
@@ -95,6 +96,12 @@ class Access:
             raise Refusal(refusal.code, refusal.message, refusal.hint, risk=refusal.risk)
         return ward.seen()
 
+    def _table_to_show(self, parts: tuple[str, ...]) -> Table:
+        table = self.table_in_sql(parts, called=False)
+        if table is None or (table.system and self.book.confined):
+            raise closed_to_role(parts[-1])
+        return table
+
     def _unknown_table(self, name: str) -> Refusal:
         from sqlward.catalog.nearest import unknown_table
 
@@ -123,9 +130,12 @@ class Access:
         plan = self._plans.get(parts, variant)
         if plan is None:
             text = read(statement.sql, self.book.dialect)
-            plan = make_plan(
-                check_read(text, variant), statement.values, parts if text.sql == statement.sql else None, self
-            )
+            if text.lexemes[0].word == "show" and text.dialect.show and not text.explain:
+                picture = Picture(self.visible, self.book.confined, self._table_to_show)
+                plan = plan_shown(text, text.dialect.show(text.sql, text.lexemes, picture), self)
+            else:
+                free = parts if text.sql == statement.sql else None
+                plan = make_plan(check_read(text, variant), statement.values, free, self)
             if plan.reusable:
                 self._plans.put(parts, variant, frozenset(plan.slots.values()), plan)
         literals = parts[1::2]

@@ -26,7 +26,7 @@ _ORDERED = (Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.INTEGER)
 def copyable(lineage: Lineage, hazards: Hazards) -> dict[Source, list[Comparison]]:
     """Each is false for NULL and must hold of every row of its SELECT, so it is sound on either side of any join."""
     found: dict[Source, list[Comparison]] = defaultdict(list)
-    for query in lineage.queries:
+    for query in lineage.queries if not _has_twin_aliases(lineage) else ():
         where = _conjuncts(query.node.args.get("where"))
         equal = _equal_columns(lineage, query, where)
         for conjunct in where:
@@ -44,6 +44,14 @@ def copyable(lineage: Lineage, hazards: Hazards) -> dict[Source, list[Comparison
                 if hazards.is_steady(next(f for f in target.source.fields if f.origin is target)):
                     found[target.source] += _copies(lineage.text, conjunct, column, target)
     return found
+
+
+def _has_twin_aliases(lineage: Lineage) -> bool:
+    """Whether two sources differ only in letter case, which the lineage does not tell apart and the engine does."""
+    if not lineage.text.dialect.table_names_keep_case:
+        return False
+    spelled = {source.node.alias_or_name for query in lineage.queries for source in query.sources}
+    return len(spelled) > len({name.lower() for name in spelled})
 
 
 def _conjuncts(clause: exp.Expr | None) -> list[exp.Expr]:
@@ -114,7 +122,7 @@ def _operand_end(text: Text, index: int) -> int:
     depth = 0
     while index < len(text.lexemes):
         word = at(text.lexemes, index).word
-        if not depth and (word in ("and", ")") or word in CLAUSES):
+        if not depth and (word in ("and", "&", ")") or word in CLAUSES):
             break
         depth += (word == "(") - (word == ")")
         index += 1

@@ -20,6 +20,7 @@ class Names:
         self._folded = {
             (dialect.fold(key.schema), dialect.fold(key.name)): table for key, table in catalog.tables.items()
         }
+        self._keep_case = dialect.table_names_keep_case
         self._bare: dict[str, list[Table]] = defaultdict(list)
         self.children: dict[TableKey, list[Table]] = defaultdict(list)
         for table in catalog.tables.values():
@@ -28,11 +29,21 @@ class Names:
                 self.children[parent].append(table)
 
     def in_sql(self, parts: Sequence[str]) -> Table | None:
-        """The table that the engine would take these folded parts to mean."""
+        """The table that the engine would take these parts to mean. They are folded, unless names keep case."""
+        if self._keep_case:
+            return self._as_spelled(parts)
         schemas = parts[-2:-1] or self._path
         if self._own_catalog and len(parts) > 2 and tuple(parts[:-2]) != (self._own_catalog,):
             schemas = [".".join(parts[:-1])]
         return next((table for schema in schemas if (table := self._folded.get((schema, parts[-1])))), None)
+
+    def _as_spelled(self, parts: Sequence[str]) -> Table | None:
+        for schema in parts[-2:-1] or self.catalog.search_path:
+            if table := self.catalog.tables.get(TableKey(schema, parts[-1])):
+                return table
+            if (table := self._folded.get((schema.lower(), parts[-1].lower()))) and table.system:
+                return table
+        return None
 
     def called(self, name: str) -> list[Table]:
         """Every table of this bare name, in any letter case and schema."""
@@ -73,7 +84,8 @@ class Names:
         table_pattern, _, column_pattern = pattern.rpartition(".")
         wanted = _plain(column_pattern)
         tables = self.matching(table_pattern) if table_pattern else []
-        return [(table.key, column.name) for table in tables for column in table.columns if _fits(column.name, wanted)]
+        found = [(table.key, column.name) for table in tables for column in table.columns if _fits(column.name, wanted)]
+        return found + [(t.key, name) for t in tables for name in t.pseudo_columns if _fits(name, wanted)]
 
 
 def _plain(name: str) -> str:

@@ -1,20 +1,23 @@
 """The verdict on one shape of statement, for one role."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
 from sqlward.catalog.model import TableKey
-from sqlward.guard.statements import Read
+from sqlward.errors import STATEMENT_NOT_ALLOWED, Refusal
+from sqlward.guard.statements import Read, check_read
 from sqlward.policy.casts import check_casts
 from sqlward.policy.masks import check_masks
 from sqlward.policy.repairs import keep_names
 from sqlward.policy.rewrite import rewrite
-from sqlward.policy.ward import Grounds
+from sqlward.policy.ward import Grounds, Ward
+from sqlward.sql.dialect import Shown
 from sqlward.sql.lexer import at, without_literals
 from sqlward.sql.lineage import Lineage
+from sqlward.sql.parse import Text, read
 from sqlward.sql.resolve import resolve
 from sqlward.sql.shape import free_literals
 from sqlward.sql.template import Piece, Slot, bind_edit, splice
@@ -53,6 +56,8 @@ def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] |
     if book.confined and text.dialect.rows_are_values:
         check_casts(statement, book.catalog.types)
     rests_on_values = check_masks(lineage, values)
+    if text.explain:
+        _check_explained(lineage, wards.values())
 
     edits = rewrite(lineage, wards, risky=has_bodies)
     if edits and text.dialect.columns_named_by_text and (aliases := list(keep_names(lineage, edits))):
@@ -77,6 +82,27 @@ def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] |
         lists_schema=lists_schema,
         reusable=not rests_on_values,
     )
+
+
+def plan_shown(text: Text, shown: Shown, access: "Access") -> Plan:
+    plan = make_plan(check_read(read(shown.judged, text.dialect)), {}, None, access)
+    if len(plan.lineage.queries) > 1:  # no rule would be spliced into what is sent
+        raise Refusal(STATEMENT_NOT_ALLOWED, "SHOW cannot hold a subquery.", "Query information_schema.", risk="medium")
+    return replace(
+        plan,
+        template=[shown.sent or shown.judged],
+        fingerprint=without_literals(text.lexemes),
+        check_first=True,
+        lists_schema=True,
+        reusable=False,
+    )
+
+
+def _check_explained(lineage: Lineage, wards: Iterable[Ward]) -> None:
+    has_condition = lineage.tree.find(exp.Where, exp.Having, exp.Join)
+    if lineage.text.dialect.plans_read_rows and has_condition and any(ward.limits_rows for ward in wards):
+        message = "This database looks keys up as it plans, so the plan of a condition would tell of hidden rows."
+        raise Refusal(STATEMENT_NOT_ALLOWED, message, "get_table_schema shows the indexes.", risk="low")
 
 
 def _own_limit(statement: Read) -> int | str | None:

@@ -23,6 +23,7 @@ class Reach:
     def __init__(self, lineage: Lineage) -> None:
         self._text = text = lineage.text
         self.names = names_in(text)
+        self._foreign_names = [name for name in self.names if not name.isascii()]
         self._takes_all = has_star(text) or "natural" in text.names
         aliases = [alias.this for source in lineage.references if (alias := source.node.args.get("alias"))]
         defined = text.outline.tables | {alias.meta.get("start") for alias in aliases if alias}
@@ -34,10 +35,20 @@ class Reach:
 
     def columns(self, source: Source, table: Table) -> list[str]:
         """Those of the table's columns and pseudo-columns that must be there for this reference."""
-        fold = self._text.dialect.fold
         whole = self._takes_all or self._is_value(source)
-        named = [column.name for column in table.columns if whole or fold(column.name) in self.names]
-        return named + [name for name in table.pseudo_columns if name in self.names and name not in named]
+        named = [column.name for column in table.columns if whole or self._is_named(column.name)]
+        return named + [name for name in table.pseudo_columns if self._is_named(name) and name not in named]
+
+    def _is_named(self, column: str) -> bool:
+        dialect = self._text.dialect
+        if dialect.fold(column) in self.names:
+            return True
+        # Letter for letter, whatever stands outside ASCII may be another case or accent of what it is held against.
+        return dialect.names_match_loosely and any(
+            len(name) == len(column)
+            and all(a == b or max(a, b) > "\x7f" for a, b in zip(name, dialect.fold(column), strict=True))
+            for name in (self._foreign_names if column.isascii() else self.names)
+        )
 
     def _may_hide_alias(self, source: Source) -> bool:
         """Whether the word after a table, which the parser took for a keyword, could be an alias to the engine."""
@@ -69,7 +80,10 @@ def has_star(text: Text) -> bool:
         return True
     lexemes = text.lexemes
     openers = {"select", "distinct", "all", ",", ".", *([")"] if "distinct" in text.names else [])}
-    return any(lexeme.word == "*" and at(lexemes, index - 1).word in openers for index, lexeme in enumerate(lexemes))
+    return any(
+        lexeme.word == "*" and (at(lexemes, index - 1).word in openers or at(lexemes, index + 1).word in ("from", ","))
+        for index, lexeme in enumerate(lexemes)
+    )
 
 
 def names_in(text: Text) -> frozenset[str]:

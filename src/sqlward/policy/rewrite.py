@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from sqlglot import exp
 
 from sqlward.policy.comparisons import Comparison, copyable
+from sqlward.policy.ctes import rename_ctes
 from sqlward.policy.hazards import Hazards
 from sqlward.policy.reach import Reach
 from sqlward.policy.repairs import drop_schemas, mend_query
@@ -27,7 +28,7 @@ def rewrite(
     """`trusted` text is a rule or a view: it reads unmasked values, and is going into another statement, whose CTEs
     must not capture its names. `risky` text calls something that can fail unseen."""
     text = lineage.text
-    edits: list[Edit] = []
+    edits = list(rename_ctes(lineage, trusted))
     if not trusted and not any(ward.filters or ward.marked for ward in wards.values()):
         return edits
     reach = Reach(lineage)
@@ -86,4 +87,7 @@ def _suffix_end(text: Text, index: int) -> int:
     if words[0] == "tablesample" and not text.dialect.samples_subqueries:
         end = closing(text.lexemes, index + 2)
         return closing(text.lexemes, end + 2) if at(text.lexemes, end + 1).word == "repeatable" else end
+    if words[0] in ("use", "force", "ignore") and words[1] in ("index", "key"):
+        opener = next((n for n in range(index, len(text.lexemes)) if text.lexemes[n].word == "("), index)
+        return _suffix_end(text, closing(text.lexemes, opener) + 1)
     return index + {("indexed", "by"): 2, ("not", "indexed"): 1}.get((words[0], words[1]), -1)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import NoReturn
 
-from sqlward.catalog.model import Catalog, Kind, Table, TableKey
+from sqlward.catalog.model import Catalog, Column, Kind, Table, TableKey
 from sqlward.config.models import DatabaseConfig, MaskKind, RoleConfig
 from sqlward.config.writes import JOURNAL_TABLE
 from sqlward.errors import UNKNOWN_TABLE, Refusal
@@ -17,7 +18,7 @@ from sqlward.policy.reach import Reach
 from sqlward.policy.rules import compile_rule
 from sqlward.policy.secrets import is_secret_name
 from sqlward.policy.system import ward_system_table
-from sqlward.policy.views import inherit_through_view
+from sqlward.policy.views import guard_opaque_view, inherit_through_view
 from sqlward.policy.ward import Grounds, Ward
 from sqlward.sql.dialect import Dialect
 from sqlward.sql.lexer import lex
@@ -74,6 +75,19 @@ class Rulebook:
     def is_ruled(self, table: Table) -> bool:
         return table.key in self._rules or table.key in self._marks
 
+    @property
+    def limits_any_rows(self) -> bool:
+        return bool(self._rules)
+
+    @cached_property
+    def marks_any_column(self) -> bool:
+        tables = [table for table in self.catalog.tables.values() if not table.system and table.kind != "view"]
+        return bool(self._marks) or any(self._is_secret(table, column) for table in tables for column in table.columns)
+
+    def _is_secret(self, table: Table, column: Column) -> bool:
+        looks_so = column.kind not in _NEVER_SECRET and is_secret_name(column.name)
+        return looks_so and (table.key, column.name) not in self._unmasked
+
     def has_own_rule(self, table: Table, rows: bool) -> bool:
         """Whether the config speaks of this table's rows or, for a lesser need, of its columns."""
         if rows or self.confined:
@@ -124,10 +138,13 @@ class Rulebook:
         inherit_from_family(ward, self)
         if table.definition:
             inherit_through_view(ward, self)
+        elif table.kind == "view":
+            guard_opaque_view(ward, self)
         for column in table.columns:
-            is_secret = column.kind not in _NEVER_SECRET and is_secret_name(column.name)
-            if is_secret and column.name not in ward.unmasked:
+            if self._is_secret(table, column) and column.name not in ward.unmasked:
                 ward.masks.setdefault(column.name, "redact")
+        # The lineage knows no mask on a column that `*` leaves out, so such a one is hidden instead.
+        ward.hidden.update(name for name in table.pseudo_columns if name in ward.masks or is_secret_name(name))
         self._mark_generated(ward)
         if not ward.marked.isdisjoint(table.primary_key):  # a row's id may be its key under another name
             ward.hidden.update(table.pseudo_columns)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqlward.errors import TABLE_NOT_ALLOWED, Refusal
 from sqlward.policy.ward import Ward
-from sqlward.sql.dialect import Listing, text_literal
+from sqlward.sql.dialect import Dialect, Listing
 
 if TYPE_CHECKING:
     from sqlward.policy.rulebook import Rulebook
@@ -35,12 +35,14 @@ def _narrow(ward: Ward, listing: Listing, book: "Rulebook") -> None:
     ward.hidden |= listing.hidden
     ward.replaced = listing.replaced
     for columns in listing.table_columns:
-        ward.conditions.append([_among(columns, [other.table.key for other in seen])])
+        ward.conditions.append([_among(columns, [other.table.key for other in seen], book.dialect)])
     hidden = [(*other.table.key, column) for other in seen for column in sorted(other.hidden)]
     if listing.column_column and hidden:
-        ward.conditions.append(["NOT " + _among((*listing.table_columns[0], listing.column_column), hidden)])
+        ward.conditions.append(
+            ["NOT " + _among((*listing.table_columns[0], listing.column_column), hidden, book.dialect)]
+        )
 
 
-def _among(columns: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:
-    values = ", ".join(f"({', '.join(map(text_literal, row))})" for row in rows)
-    return f"({', '.join(columns)}) IN (VALUES {values})" if rows else "1 = 0"
+def _among(columns: tuple[str, ...], rows: Sequence[tuple[str, ...]], dialect: Dialect) -> str:
+    values = ", ".join(f"({', '.join(map(dialect.literal, row))})" for row in rows)
+    return f"({', '.join(columns)}) IN ({dialect.row_list.format(values)})" if rows else "1 = 0"

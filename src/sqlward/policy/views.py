@@ -11,7 +11,7 @@ from sqlward.policy.reach import has_star, names_in
 from sqlward.policy.rewrite import hazards_of, rewrite
 from sqlward.policy.secrets import is_secret_name
 from sqlward.policy.ward import Ward, columns_of, is_column
-from sqlward.sql.lexer import lex, unquoted
+from sqlward.sql.lexer import at, lex, unquoted
 from sqlward.sql.lineage import Field, Lineage, Source
 from sqlward.sql.parse import Text, read
 from sqlward.sql.template import Pieces, fixed
@@ -52,6 +52,16 @@ def inherit_through_view(ward: Ward, book: "Rulebook") -> None:
         _refuse_unless_ruled(ward, book, rows=True)
 
 
+def guard_opaque_view(ward: Ward, book: "Rulebook") -> None:
+    """For a view whose definition the login may not see: any table might be read."""
+    ward.can_fail = True
+    ward.computed.update(column.name for column in ward.table.columns)
+    if book.limits_any_rows or book.marks_any_column:
+        _refuse_unless_ruled(ward, book, rows=book.limits_any_rows)
+    if refusal := ward.refusal:
+        refusal.hint = f"The database login may not see its definition (SHOW VIEW). {refusal.hint}"
+
+
 def _adopt(ward: Ward, book: "Rulebook", text: Text, bases: list[Ward], columns: set[int]) -> None:
     """What a view takes over from its definition, whether or not that can be followed."""
     for base in bases:
@@ -59,12 +69,29 @@ def _adopt(ward: Ward, book: "Rulebook", text: Text, bases: list[Ward], columns:
         ward.reads_ruled |= base.limits_rows or bool(base.marked) or not book.allows(base.table)
         if base.refusal or (base.table.system and book.confined):
             _refuse_unless_ruled(ward, book, rows=True)
+    if _reads_unseen_secret(text, bases):
+        _refuse_unless_ruled(ward, book, rows=False)
     if ward.table.kind == "view":  # the others hold stored rows, and call nothing when read
         try:
             book.check_calls(text, columns, ward.grounds, in_view=True)
         except Refusal as refusal:
             message = f"The view {ward.table.name} calls a function that is refused. {refusal.message}"
             ward.refusal = Refusal(refusal.code, message, refusal.hint, risk=refusal.risk)
+
+
+def _reads_unseen_secret(text: Text, bases: list[Ward]) -> bool:
+    """Whether a secret that the catalog lacks, as the login has no grant on it, goes on under a plain name."""
+    known = {name.lower() for base in bases for name in (base.table.name, *[c.name for c in base.table.columns])}
+    lexemes = text.lexemes
+    return any(
+        at(lexemes, index - 1).word == "."
+        and at(lexemes, index + 1).word not in (".", "(")
+        and lexeme.start not in text.outline.tables
+        and lexeme.name.lower() not in known
+        and is_secret_name(lexeme.name)
+        and not (at(lexemes, index + 1).word == "as" and is_secret_name(at(lexemes, index + 2).name))
+        for index, lexeme in enumerate(lexemes)
+    )
 
 
 def _inherit_by_names(ward: Ward, book: "Rulebook", text: Text) -> None:
