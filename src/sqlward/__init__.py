@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sqlward.errors import Refusal
     from sqlward.gateway import Gateway
+    from sqlward.tools.functions import tool
+    from sqlward.tools.model import Call
 
-__all__ = ["Gateway", "Refusal"]
+__all__ = ["Call", "Gateway", "Refusal", "tool"]
 __version__ = "0.1.0"
 
-_HOMES = {"Gateway": "sqlward.gateway", "Refusal": "sqlward.errors"}
+_HOMES = {
+    "Call": "sqlward.tools.model",
+    "Gateway": "sqlward.gateway",
+    "Refusal": "sqlward.errors",
+    "tool": "sqlward.tools.functions",
+}
 
 
 def __getattr__(name: str) -> Any:

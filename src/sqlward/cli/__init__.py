@@ -17,12 +17,14 @@ COMMANDS = {
     "connect": "Print the settings that connect an assistant to a database.",
     "serve": "Serve databases over MCP, on stdio or HTTP.",
     "call": "Run one tool, as an assistant would.",
+    "ask": "Ask a question in plain language, through a language model.",
     "export": "Stream a whole result to CSV or JSON Lines.",
     "init": "Draft a config for a database, with likely sensitive columns marked.",
     "approve": "Apply a change that waits for a person, or list those that do.",
     "journal": "Make the journal that changes need, or prune it.",
     "advise": "Print the indexes that would serve what has been slow or refused.",
     "check": "Try a config against its databases, and audit the deployment.",
+    "embed": "Build or update the indexes for search by meaning.",
     "schema": "Print the JSON Schema of packs or of the config, for an editor.",
 }
 

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 from cyclopts import Parameter, validators
 
 from sqlward.cli.files import replacing
-from sqlward.cli.options import OR_STDIN, CallerOption, ConfigOption, DatabaseOption, OutputOption, open_gateway
+from sqlward.cli.options import (
+    OR_STDIN,
+    CallerOption,
+    ConfigOption,
+    DatabaseOption,
+    OutputOption,
+    ScanRowsOption,
+    open_gateway,
+)
 from sqlward.cli.terminal import open_stdout, say
 from sqlward.config.addresses import file_of
 from sqlward.errors import INVALID_ARGUMENT, Refusal
@@ -30,6 +38,7 @@ async def export(
     databases: DatabaseOption = (),
     database: Annotated[str | None, Parameter(metavar="NAME", help="Which database, if there are several.")] = None,
     config: ConfigOption = None,
+    scan_rows: ScanRowsOption = None,
     caller: CallerOption = None,
 ) -> None:
     from sqlward.results.export import CsvWriter, JsonLinesWriter
@@ -42,7 +51,7 @@ async def export(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the draft is removed
     count, is_cut = 0, False
     notes: dict[str, str] = {}
-    async with open_gateway(databases, config) as gateway:
+    async with open_gateway(databases, config, scan_rows=scan_rows) as gateway:
         _check_not_a_database(output, gateway.config)
         batches = gateway.export(sql, gateway.caller(caller), database=database, limit=limit)
         with _open(output) as file, _progress(limit, hidden=to_stdout and sys.stdout.isatty()) as advance:

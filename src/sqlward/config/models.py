@@ -5,7 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 
+from sqlward.config.ask import AskConfig
 from sqlward.config.audit import AuditConfig
+from sqlward.config.embeddings import EmbeddingsConfig
 from sqlward.config.files import FilesConfig
 from sqlward.config.glossary import Term
 from sqlward.config.health import HealthConfig
@@ -151,6 +153,8 @@ class Config(Section):
     """Packs of tools for every database: `retail`, `tickets`, or the path of a YAML or Python file."""
     tools: ToolNames | None = None
     """Names or patterns of the tools to serve. `minimal` is the fewest built-in ones, and the packs'. Default: all."""
+    embeddings: EmbeddingsConfig = Field(default_factory=EmbeddingsConfig)
+    """The model behind search by meaning, and where its vectors are kept."""
     hash_key: Secret | None = None
     """The key of `hash` masks. Default: a random key, kept in the state folder."""
     state_dir: Path | None = None
@@ -159,6 +163,8 @@ class Config(Section):
     """A `redis://` URL, for servers that share their sessions and limits. Default: a file in the state folder."""
     sessions: SessionsConfig = Field(default_factory=SessionsConfig)
     """The sessions of structured search."""
+    ask: AskConfig | None = None
+    """The language model that turns questions into intents. Default: the `SQLWARD_ASK_*` variables, or none."""
     audit: AuditConfig = Field(default_factory=AuditConfig)
     """The audit log."""
     health: HealthConfig = Field(default_factory=HealthConfig)
@@ -176,6 +182,13 @@ class Config(Section):
     def _share_limits(self) -> Self:
         for name, database in self.databases.items():
             self.databases[name] = database.model_copy(update={"limits": database.limits.over(self.limits)})
+        return self
+
+    @model_validator(mode="after")
+    def _check_hash_key(self) -> Self:
+        masks = [role.mask for database in self.databases.values() for role in database.roles.values()]
+        if self.state and not self.hash_key and any("hash" in mask.values() for mask in masks):
+            raise BadSetting("is shared by several servers, whose `hash` masks must agree. Set `hash_key`.", "state")
         return self
 
     @model_validator(mode="after")

@@ -45,6 +45,7 @@ _EXTENSIONS = (
 _CLOSED = r"""
     pg_(authid|shadow|user_mappings?|statistic|statistic_ext_data|stats|stats_ext(_exprs)?|largeobject|subscription)
   | pg_(hba_file_rules|ident_file_mappings|file_settings|db_role_setting) | _pg_user_mappings | user_mapping_options
+  | sqlward_(indexes|vectors)
 """
 
 
