@@ -34,7 +34,7 @@ async def rollback_change(call: Call, transaction_id: str) -> Answer:
 
 def _rows(given: Any) -> list[Any]:
     is_many = isinstance(given, list | tuple) or (isinstance(given, str) and given.lstrip().startswith("["))
-    return _ROWS.check(given, "values") if is_many else [_ROW.check(given, "values")]  # type: ignore[no-any-return]
+    return _ROWS.check(given, "values") if is_many else [_ROW.check(given, "values")]
 
 
 CHANGE_DATA = Tool(

@@ -39,6 +39,6 @@ class Upkeep:
             async with self._engine.transaction(None, self._timeout) as transaction:
                 (outcome,) = await transaction.run([step])
                 await transaction.commit()
-            total += outcome.count
-            if outcome.count < _PRUNED_AT_ONCE:
+            total += outcome.matched
+            if outcome.matched < _PRUNED_AT_ONCE:
                 return total

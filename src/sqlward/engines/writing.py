@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 class Outcome(NamedTuple):
     rows: Sequence[Sequence[Cell]]
-    count: int  # of the rows that an INSERT, UPDATE or DELETE matched
+    matched: int  # rows, by an INSERT, UPDATE or DELETE
     columns: Sequence[ResultColumn] = ()  # of a `caller` step
     generated_key: int | None = None  # needed only where there is no RETURNING
 

@@ -42,7 +42,7 @@ _QUERIES = {
         FROM pg_type t""",
     "tables": f"""
         SELECT c.oid, n.nspname, c.relname, c.relkind, c.oid < {FIRST_USER_OID} OR n.nspname IN
-                ('pg_catalog', 'information_schema'),
+                ('pg_catalog', 'information_schema', 'sqlward_search'),
             d.description, c.relispartition, c.relrowsecurity,
             CASE WHEN c.relkind IN ('v', 'm') AND c.oid >= {FIRST_USER_OID} AND {_FREE} THEN pg_get_viewdef(c.oid) END,
             CASE WHEN c.relkind = 'p' AND {_FREE} THEN pg_get_partkeydef(c.oid) END,

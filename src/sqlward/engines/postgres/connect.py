@@ -16,6 +16,7 @@ from sqlward.engines.postgres.errors import connection_refusal
 from sqlward.engines.postgres.transaction import FIXED_SETTINGS, ROW_SECURITY_CHECK
 from sqlward.engines.postgres.version import NAMES_PROBE, SNAPSHOT_PROBE
 from sqlward.engines.postgres.wire import Command, ConnectionLost
+from sqlward.engines.route import LoginRejected, Route, Way
 from sqlward.errors import INVALID_CONFIG, QUERY_FAILED, Refusal
 
 _SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
@@ -39,10 +40,36 @@ def connection_options(config: DatabaseConfig) -> dict[str, Any]:
     return options | {"client_encoding": "UTF8"}
 
 
-async def connect(name: str, config: DatabaseConfig, deadline: float) -> Connection:
+async def log_in(name: str, config: DatabaseConfig, route: Route, deadline: float) -> psycopg.AsyncConnection[Any]:
+    """The driver's own connection, through any tunnel and with any fetched password."""
+
+    async def attempt(way: Way) -> psycopg.AsyncConnection[Any]:
+        # With both a host and an address, libpq connects to the address and holds the certificate to the host.
+        changes: dict[str, Any] = {"host": host, "hostaddr": way.host, "port": way.port} if config.ssh else {}
+        if way.password is not None:
+            changes["password"] = way.password
+        try:
+            async with asyncio.timeout(deadline - monotonic()):
+                return await psycopg.AsyncConnection.connect(**options | changes)
+        except TimeoutError:
+            raise unavailable(name, "the server did not answer in time") from None
+        except (psycopg.Error, UnicodeError) as error:
+            refusal = connection_refusal(name, error)
+            raise LoginRejected(refusal) if "authentication failed" in str(error) else refusal from None
+
     try:
-        async with asyncio.timeout(deadline - monotonic()):
-            connection = Connection(await psycopg.AsyncConnection.connect(**connection_options(config)))
+        options = connection_options(config)
+    except (psycopg.Error, UnicodeError) as error:
+        raise connection_refusal(name, error) from None
+    host, port = options.get("host") or options.get("hostaddr") or "localhost", options.get("port") or "5432"
+    if config.ssh and ("service" in options or "," in host or host[0] in "/@" or not port.isdecimal()):
+        raise unavailable(name, "an SSH tunnel needs one host and port", "Give them in the URL.")
+    return await route.connect(attempt, options.get("hostaddr") or host, int(port) if config.ssh else 0, deadline)
+
+
+async def connect(name: str, config: DatabaseConfig, route: Route, deadline: float) -> Connection:
+    try:
+        connection = Connection(await log_in(name, config, route, deadline))
         try:
             await _configure(connection, config, deadline)
         except BaseException:

@@ -25,6 +25,7 @@ from sqlward.engines.postgres.transaction import version_of
 from sqlward.engines.postgres.version import Version
 from sqlward.engines.postgres.wire import ConnectionLost, TooWide
 from sqlward.engines.postgres.writing import Transaction
+from sqlward.engines.route import Route
 from sqlward.engines.writing import Writable, WriteTraits, WriteTransaction
 from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, Refusal
 from sqlward.results.model import Rows, Window
@@ -42,7 +43,8 @@ class PostgresEngine(Engine, Writable):
 
     def __init__(self, name: str, config: DatabaseConfig) -> None:
         super().__init__(name, config)
-        self._pool = Pool(config.pool_size, partial(connect, name, config))
+        self._route = Route(name, config)
+        self._pool = Pool(config.pool_size, partial(connect, name, config, self._route))
 
     async def load_catalog(self) -> Catalog:
         seconds = self.catalog_seconds
@@ -154,6 +156,7 @@ class PostgresEngine(Engine, Writable):
 
     async def close(self) -> None:
         await self._pool.close()
+        await self._route.close()
 
     def _deadline(self) -> float:
         return monotonic() + self.config.limits.timeout_seconds
