@@ -42,7 +42,7 @@ def tool_names(server):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(("transport", "era"), zip(["stdio", "http"], ERAS, strict=True))
+@pytest.mark.parametrize(("transport", "era"), [("stdio", ERAS[0]), ("http", ERAS[1])])
 async def test_the_tickets_pack(desk, transport, era):
     async with connect(desk, "--pack", "tickets", transport=transport, era=era) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}

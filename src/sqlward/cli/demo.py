@@ -24,6 +24,7 @@ from sqlward.errors import INTERNAL_ERROR, INVALID_ARGUMENT, Refusal
 if TYPE_CHECKING:
     from sqlward.config.models import Config
     from sqlward.demos.model import Batch, Demo
+    from sqlward.gateway import Gateway
 
 _ADMIN = "admin"
 
@@ -125,12 +126,35 @@ def _fill_file(chosen: "Demo", path: Path, batches: Iterator["Batch"]) -> dict[s
     return counts
 
 
+async def _embed(gateway: "Gateway") -> None:
+    """The demo goes on without search by meaning, and says what that needs."""
+    from sqlward.cli.embed import update_indexes
+    from sqlward.semantic.errors import EMBEDDING_FAILED
+
+    if not any(pack.indexes for pack in gateway.deployment.packs):
+        return
+    write("")
+    try:
+        try:
+            await update_indexes(gateway, None)
+        except Refusal as refusal:
+            if refusal.code != EMBEDDING_FAILED:
+                raise
+            from sqlward.semantic.embedders import SMALL_ENGLISH_MODEL
+
+            write(f"{refusal.message} Trying a smaller one, which knows only English.")
+            await update_indexes(gateway, SMALL_ENGLISH_MODEL)
+    except Refusal as refusal:
+        write(f"{refusal.message} {refusal.hint}")
+
+
 async def _tour(chosen: "Demo", config: "Config") -> None:
     from sqlward.gateway import Gateway
     from sqlward.policy.callers import Caller
 
     callers = {name: Caller.configured(name, settings) for name, settings in chosen.callers.items()}
     async with Gateway(config=config) as gateway:
+        await _embed(gateway)
         for number, step in enumerate(chosen.tour, 1):
             write(f"\n{number}. {step.title} ({step.tool})\n")
             asked = step.arguments.get("sql") or json.dumps(step.arguments, ensure_ascii=False)

@@ -7,13 +7,15 @@ import psycopg
 from psycopg import sql
 from psycopg.types.json import Jsonb
 
+from sqlward.config.models import DatabaseConfig
 from sqlward.demos.model import Batch, Demo
+from sqlward.engines.postgres.connect import connection_options
 from sqlward.errors import DATABASE_UNAVAILABLE, INVALID_ARGUMENT, PERMISSION_DENIED, Refusal
 
 _MARK = "Made-up data of `sqlward demo`."
 _OTHERS_TABLES = """
 SELECT c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)'
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$|sqlward_search$)'
   AND NOT (n.nspname = %s AND obj_description(c.oid, 'pg_class') IS NOT DISTINCT FROM %s)
   AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.objid = c.oid AND d.deptype = 'e')
 """
@@ -26,8 +28,9 @@ FROM pg_constraint WHERE contype = 'f' AND connamespace = %s::regnamespace
 
 def load(demo: Demo, schema: str, url: str, password: str | None, batches: Iterable[Batch]) -> dict[str, int]:
     """All or nothing, and count each table's rows. Only an earlier run's own tables are replaced."""
+    config = DatabaseConfig.model_validate({"url": url, "password": password})
     try:
-        connection = psycopg.connect(url, password=password, connect_timeout=10, client_encoding="UTF8")
+        connection = psycopg.connect(**connection_options(config))
     except psycopg.Error:  # its text can quote the URL
         hint = "Check the URL; `sqlward check URL` says what is wrong."
         raise Refusal(DATABASE_UNAVAILABLE, "Cannot connect to the database.", hint) from None

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from sqlward.catalog.model import Catalog
-from sqlward.config.section import Location
+from sqlward.config.section import BadSetting, Location
 from sqlward.errors import FORBIDDEN, INVALID_ARGUMENT, INVALID_CONFIG, UNKNOWN_TABLE, Refusal
 from sqlward.packs import answers
-from sqlward.packs.model import Body, Case, Pack, Part, PromptSection, ResourceSection, ToolSection
+from sqlward.packs.model import KEYS, Body, Case, Pack, Part, PromptSection, ResourceSection, ToolSection
 from sqlward.packs.parameters import Parameters
 from sqlward.packs.scope import ToolScope
-from sqlward.packs.statements import PackSql
+from sqlward.packs.statements import PackSql, Spelling
 from sqlward.results.answer import Answer
 from sqlward.results.model import Rows
 from sqlward.results.text import note_lines
@@ -29,13 +29,31 @@ class Program:
     def __init__(self, body: Body, pack: Pack, location: Location, parameters: Parameters) -> None:
         self.body = body
         self.parts: dict[str, tuple[Part, PackSql]] = {}
-        places = {key: (part, (*location, "parts", key)) for key, part in body.parts.items()}
-        for key, (part, place) in (places or {"": (body, location)}).items():
-            if part.sql:
-                self.parts[key] = part, PackSql(part.sql, pack, (*place, "sql"), parameters.types)
+        self.checks: list[tuple[Part, PackSql]] = []
+        self.search: dict[str, PackSql] = {}
+        names = parameters.types | ({KEYS: "string"} if body.search else {})
+
+        def declared(part: Part, *place: str | int) -> tuple[Part, PackSql]:
             for setting in "not_found", "when_empty":
                 if isinstance(text := getattr(part, setting), str):
-                    answers.check_placeholders(text, parameters.types, (*place, setting))
+                    answers.check_placeholders(text, parameters.types, (*location, *place, setting))
+            return part, PackSql(part.sql or {}, pack, (*location, *place, "sql"), names)
+
+        self.checks += (declared(check, "checks", at) for at, check in enumerate(body.checks))
+        self.parts |= {key: declared(part, "parts", key) for key, part in body.parts.items()}
+        if body.sql:
+            self.parts["rows"] = declared(body)
+        if body.search:
+            if body.search.index not in pack.indexes:
+                raise BadSetting("names none of the pack's `indexes`.", *location, "search", "index")
+            self._index = pack.indexes[body.search.index]
+            for key, sql in ("among", body.search.among), ("like", body.search.like):
+                if sql:
+                    self.search[key] = PackSql(sql, pack, (*location, "search", key), parameters.types)
+
+    @property
+    def statements(self) -> list[PackSql]:
+        return [*(sql for _, sql in (*self.checks, *self.parts.values())), *self.search.values()]
 
     async def run(self, call: Call, values: Values, scope: ToolScope | None = None) -> Rows | Answer:
         database = call.database
@@ -56,11 +74,24 @@ class Program:
 
     async def _run_on(self, catalog: Catalog, call: Call, values: Values, scope: ToolScope | None) -> Rows | Answer:
         database, body = call.database, self.body
-        spellings = [sql.on(database.engine.dialect, catalog) for _, sql in self.parts.values()]
-        caller = call.caller
+        dialect, caller = database.engine.dialect, call.caller
+        spellings = [sql.on(dialect, catalog) for _, sql in self.parts.values()]
         if scope:
-            own = None if body.sql_from else spellings
-            caller = scope.applied(caller, database.engine.dialect, catalog, values[scope.parameter], own)
+            # A search with no `among` reads its whole table, by SQL that the pack has not written.
+            is_known = not body.sql_from and (not body.search or "among" in self.search)
+            own = [sql.on(dialect, catalog) for sql in self.statements] if is_known else None
+            caller = scope.applied(caller, dialect, catalog, values[scope.parameter], own)
+        for check, sql in self.checks:
+            found = await database.query(caller, sql.on(dialect, catalog).given(values), call.trace, limit=1)
+            answers.single(check, found, values)
+        if body.search:
+            from sqlward.semantic.ranking import Search
+
+            named: dict[str, Spelling] = {key: sql.on(dialect, catalog) for key, sql in self.search.items()}
+            search = Search(
+                replace(call, caller=caller), body.search, self._index, {"rows": spellings[0], **named}, values
+            )
+            return answers.single(body, await search.run(), values)
         if body.parts:
             results = await database.query_together(caller, [sql.given(values) for sql in spellings], call.trace)
             parts = (part for part, _ in self.parts.values())
@@ -97,14 +128,15 @@ class DeclaredTool:
 
     async def run(self, call: Call, /, **arguments: Any) -> Rows | Answer:
         section = self._section
-        choice = str(arguments[section.choose]) if section.choose else ""
+        chosen = arguments[section.choose] if section.choose else ""
+        choice = chosen if isinstance(chosen, str) else dump(chosen)
         program = self.programs[choice]
         self._check_case(call, program.body, choice, arguments)
         scope = self.scope if self.scope and arguments[self.scope.parameter] is not None else None
         if scope:
             call = replace(call, caller=scope.narrowed(call.caller, call.database, arguments[scope.parameter]))
         values = await self.parameters.resolve(call, arguments)
-        call.trace.aim(self._name, section)
+        call.trace.aim(f"{self._name}.{choice}" if choice else self._name, section)
         result = await program.run(call, values, scope)
         result.metadata |= {key: answers.filled_value(text, values) for key, text in section.metadata.items()}
         return result
@@ -176,4 +208,4 @@ Declared = DeclaredTool | DeclaredResource | DeclaredPrompt
 def statements_of(declared: Declared) -> Iterator[PackSql]:
     yield from declared.parameters.lookups.values()
     for program in declared.programs.values():
-        yield from (sql for _, sql in program.parts.values())
+        yield from program.statements

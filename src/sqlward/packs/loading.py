@@ -13,11 +13,12 @@ from sqlward.config.models import RoleConfig
 from sqlward.config.section import BadSetting
 from sqlward.errors import DATABASE_UNAVAILABLE, INVALID_CONFIG, TIMEOUT, Refusal
 from sqlward.packs.declared import Declared, DeclaredPrompt, DeclaredResource, DeclaredTool, statements_of
-from sqlward.packs.model import Pack
+from sqlward.packs.model import IndexSection, Pack
 from sqlward.packs.parameters import Parameters, lookup_column
 from sqlward.packs.statements import PackSql, blaming
 from sqlward.policy.callers import LOCAL
 from sqlward.road import Database, Trace
+from sqlward.semantic.texts import locate
 from sqlward.tools.model import Call, Tool
 from sqlward.tools.registry import Offering
 from sqlward.tools.resources import Prompt, Resource
@@ -33,12 +34,14 @@ class LoadedPack:
         self.databases = databases
         self.offerings: list[Offering] = []
         self.declared: list[Declared] = []
+        self.indexes: dict[str, IndexSection] = {}
         content = read_file(path, "Check the pack's path.")
         if path.suffix.lower() == ".py":
             self.offerings += (replace(tool, listed=partial(self._lists, tool.listed)) for tool in _functions(path))
             return
         self._document = Document(path, content, None, _FIX_IT)
         pack = self._document.validate(Pack)
+        self.indexes = pack.indexes
         with self._faults():
             self._declare(pack)
             for dialect in {database.engine.dialect for database in databases.values()}:
@@ -53,14 +56,17 @@ class LoadedPack:
         """Have the database plan each statement, which finds the names and types that do not fit."""
         if database.name not in self.databases or not self.declared:
             return
-        catalog = (await database.access(LOCAL)).book.catalog
+        access = await database.access(LOCAL)
         with self._faults(database):
+            for name, index in self.indexes.items():
+                with blaming(("indexes", name)):
+                    locate(index, access)
             for declared in self.declared:
                 for sql in statements_of(declared):
                     await _try(sql, declared.parameters, database)
                 if declared.scope:
                     with blaming((*declared.location, "scope")):
-                        declared.scope.rules(database.engine.dialect, catalog)
+                        declared.scope.rules(database.engine.dialect, access.book.catalog)
 
     def _declare(self, pack: Pack) -> None:
         listed = partial(self._lists, None)

@@ -13,6 +13,7 @@ EngineName = Literal["default", "sqlite", "postgresql", "mysql", "mariadb", "duc
 Shape = Literal["rows", "row", "value", "list", "map", "fields"]
 ParameterType = Literal["string", "integer", "number", "boolean", "date"]
 
+KEYS = "keys"  # in a search's statement: the keys of the rows that it found
 _RESERVED = ("format", "database")
 
 
@@ -126,6 +127,45 @@ class Part(Section):
     """What a normal answer says when there is no row: a message, or the row's stand-in."""
 
 
+class IndexSection(Section):
+    table: Text
+    """The table or view whose rows are searched."""
+    key: str | None = None
+    """The column that tells its rows apart. Default: the primary key."""
+    text: Annotated[list[Text], Field(min_length=1)]
+    """The columns that are embedded. In a search by words, the first counts most."""
+
+
+Setting = Annotated[float | str, Field(union_mode="left_to_right")]
+
+
+class SearchSection(Section):
+    index: str
+    """One of the pack's `indexes`."""
+    query: str | None = None
+    """The parameter that holds what to look for."""
+    like: Sql | None = None
+    """In place of `query`: a statement that gives the keys of examples. Others like them are found."""
+    among: Sql | None = None
+    """A statement that gives the keys of the rows to consider. Default: all that the caller sees."""
+    threshold: Setting | None = None
+    """The least similarity: a number or a parameter. Default: one that suits the model."""
+    keyword_weight: Setting | None = None
+    """A number or a parameter. With it, rows that share words with the query are found too."""
+    semantic_weight: Setting = 1
+    """The weight of similarity beside `keyword_weight`: a number or a parameter."""
+    columns: dict[Literal["score", "semantic", "keyword", "text"], str] = {"score": "score"}
+    """The columns to add, and their names: the `score`, its `semantic` and `keyword` parts, the row's `text`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.query) == bool(self.like):
+            raise BadSetting("needs just one of: query, like.")
+        if self.keyword_weight and not self.query:
+            raise BadSetting("needs `query`.", "keyword_weight")
+        return self
+
+
 def _as_part(part: Any) -> Any:
     return {"sql": part} if isinstance(part, str) else part
 
@@ -135,6 +175,10 @@ class Body(Part):
     """In place of `sql`: several statements, read from one snapshot into one answer under these keys."""
     sql_from: str | None = None
     """In place of `sql`: the parameter that holds the caller's own statement."""
+    search: SearchSection | None = None
+    """Finds rows by meaning. `sql` then reads them: `WHERE id IN (:keys)`, with the key as its first column."""
+    checks: list[Part] = []
+    """Statements that run first, each with a `not_found` message for when it gives no row."""
 
     def check_one_source(self, **others: object) -> None:
         sources = {"sql": self.sql, "parts": self.parts, "sql_from": self.sql_from, **others}
@@ -142,6 +186,11 @@ class Body(Part):
             raise BadSetting(f"needs just one of: {', '.join(sources)}.")
         if not self.sql and (stray := self.model_fields_set & {"shape", "not_found", "when_empty"}):
             raise BadSetting("belongs beside an `sql`.", min(stray))
+        if self.search and not self.sql:
+            raise BadSetting("belongs beside an `sql`.", "search")
+        for at, check in enumerate(self.checks):
+            if not (check.sql and check.not_found):
+                raise BadSetting("needs `sql` and `not_found`.", "checks", at)
         for name, part in self.parts.items():
             if not part.sql:
                 raise BadSetting("needs `sql`.", "parts", name)
@@ -202,10 +251,19 @@ class ToolSection(WithParameters, Body, Safeguards):
         self.check_parameter(self.choose, "choose")
         if self.choose and not ((chooser := self.parameters[self.choose]).required or chooser.default):
             raise BadSetting("needs `required` or a `default`.", "parameters", self.choose)
-        self.check_parameter(self.sql_from, "sql_from")
+        if self.cases and self.checks:
+            raise BadSetting("belongs in each case.", "checks")
+        if self.choose and self.parameters[self.choose].type == "boolean" and self.cases.keys() != {"true", "false"}:
+            raise BadSetting("must be `true` and `false`, as a boolean chooses them.", "cases")
         self.check_parameter(self.scope and self.scope.parameter, "scope", "parameter")
+        for place, body in [((), self), *((("cases", name), case) for name, case in self.cases.items())]:
+            self.check_parameter(body.sql_from, *place, "sql_from")
+            for setting in ("query", "threshold", "keyword_weight", "semantic_weight") if body.search else ():
+                if isinstance(given := getattr(body.search, setting), str):
+                    self.check_parameter(given, *place, "search", setting)
+                    if (self.parameters[given].type == "string") != (setting == "query"):
+                        raise BadSetting("names a parameter of another type.", *place, "search", setting)
         for name, case in self.cases.items():
-            self.check_parameter(case.sql_from, "cases", name, "sql_from")
             for at, required in enumerate(case.requires):
                 self.check_parameter(required, "cases", name, "requires", at)
         return self
@@ -221,8 +279,8 @@ class ResourceSection(WithParameters, Body):
     def _check(self) -> Self:
         if self.sql or self.parts or not self.text:
             self.check_one_source()
-        if self.sql_from:
-            raise BadSetting("is for tools alone.", "sql_from")
+        if for_tools := self.model_fields_set & {"sql_from", "search", "checks"}:
+            raise BadSetting("is for tools alone.", min(for_tools))
         for name in re.findall(r"\{(\w+)\}", self.uri):
             self.check_parameter(name, "uri")
         return self
@@ -242,6 +300,8 @@ class Pack(Section):
     """Whether every statement is in the database's own dialect, and so is sent as it is written."""
     fragments: dict[str, Text] = {}
     """Pieces of SQL, which a statement takes in as `{{name}}`."""
+    indexes: Annotated[dict[str, IndexSection], _TOOL_NAMES] = {}
+    """What `sqlward embed` builds, for the tools that `search`."""
     tools: Annotated[dict[str, ToolSection], _TOOL_NAMES] = {}
     """The tools, by name."""
     resources: Annotated[dict[str, ResourceSection], _TOOL_NAMES] = {}

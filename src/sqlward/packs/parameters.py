@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlward.config.section import BadSetting, Location
 from sqlward.errors import INVALID_ARGUMENT, INVALID_CONFIG, QUERY_FAILED, Refusal
 from sqlward.packs import dates
-from sqlward.packs.model import Pack, Parameter, WithParameters
+from sqlward.packs.model import KEYS, Pack, Parameter, WithParameters
 from sqlward.packs.statements import PackSql, Spelling
 from sqlward.policy.callers import as_list
 from sqlward.results.values import json_column
@@ -57,7 +57,7 @@ class Parameters:
     @property
     def samples(self) -> dict[str, Any]:
         """Values of the right types, with which a statement can be tried."""
-        return {name: _SAMPLES[kind] for name, kind in self.types.items()}
+        return {KEYS: None} | {name: _SAMPLES[kind] for name, kind in self.types.items()}
 
     async def resolve(self, call: Call, arguments: Mapping[str, Any]) -> dict[str, Any]:
         values = dict(arguments)
@@ -148,7 +148,7 @@ class Parameters:
         low, high = (int(n) if n is not None and n.is_integer() else n for n in (parameter.minimum, parameter.maximum))
         param = Param(name, parameter.type, minimum=low, maximum=high, pattern=parameter.pattern)
         self._fixed[name] = tuple(_checked(param, choice, (*location, "choices")) for choice in parameter.choices)
-        if self._fixed[name] and not parameter.choices_from:
+        if self._fixed[name] and not parameter.choices_from and parameter.type != "boolean":
             param = replace(param, choices=self._fixed[name])
             listed = (f"{choice} ({cases[choice]})" if cases.get(choice) else str(choice) for choice in param.choices)
             about = f"{about} One of: {', '.join(listed)}.".strip()

@@ -56,6 +56,8 @@ GROUP BY store_id ORDER BY revenue DESC"""
 
 _BEST_SELLERS = {"store_id": "seattle", "query_type": "top_products", "limit": 3}
 
+_RAIN = {"query": "something to keep rain off", "store_id": "seattle", "limit": 3, "include_metadata": False}
+
 _BEST_CUSTOMERS = """\
 SELECT first_name, email, date_of_birth, total_lifetime_value
 FROM customers ORDER BY total_lifetime_value DESC LIMIT 3"""
@@ -72,6 +74,7 @@ DEMO = Demo(
         Step("An assistant looks at a table", "get_table_schema", {"table_name": "sales_transaction_items"}),
         Step("It asks what sold best in the last 30 days", "execute_sales_query", _BEST_SELLERS),
         Step("It asks how business is going", "generate_business_insights", {"store_id": "seattle"}),
+        Step("It looks for a product without knowing its name", "semantic_search_products", _RAIN),
         Step("It compares the stores", "execute_sql", {"sql": _BY_STORE}),
         Step("The same SQL, for Redmond's manager", "execute_sql", {"sql": _BY_STORE}, _REDMOND_MANAGER),
         Step("Personal data is masked for that role", "execute_sql", {"sql": _BEST_CUSTOMERS}, _REDMOND_MANAGER),

@@ -1,6 +1,9 @@
 # Sales reports for a chain of stores. Only sales count in them: no returns or exchanges.
 version: 1
-description: Sales reports and business insights for one store at a time.
+description: Sales reports, business insights, product search and recommendations, for one store at a time.
+
+indexes:
+  products: {table: products, key: product_id, text: [product_name, brand, product_description, tags]}
 
 fragments:
   sales_in_period: >-
@@ -23,6 +26,15 @@ fragments:
     FROM sales_transactions t
     WHERE {{sales_in_period}}
     GROUP BY 1
+  on_sale: SELECT product_id FROM products WHERE store_id = :store_id AND is_active
+  with_category: LEFT JOIN product_categories c ON c.category_id = p.category_id
+  details: >-
+    p.product_id, p.product_name, p.brand, p.price, p.product_description, p.current_stock, p.rating_average,
+    p.rating_count, p.tags, c.category_name
+  recommended: >-
+    p.product_id, p.product_name, p.brand, p.price, p.product_description, p.rating_average, p.rating_count,
+    c.category_name
+  found: FROM products p {{with_category}} WHERE p.store_id = :store_id AND p.product_id IN (:keys)
 
 tools:
   execute_sales_query:
@@ -289,3 +301,124 @@ tools:
             FROM (SELECT EXTRACT(DOW FROM sales_date) AS n, transactions, revenue FROM ({{sales_by_day}}) days) numbered
             GROUP BY n
             ORDER BY n
+
+  semantic_search_products:
+    description: Finds a store's products by what they are or do, in any words, such as "something to keep rain off".
+    category: query
+    parameters:
+      query: &query {required: true, minimum: 1, maximum: 500}
+      store_id: *store_id
+      limit: &hundred {type: integer, default: 20, minimum: 1, maximum: 100}
+      similarity_threshold: &threshold
+        {type: number, minimum: 0, maximum: 1, description: Leave it out for one that suits the model}
+      include_metadata: {type: boolean, default: true}
+    scope: *one_store
+    metadata: &searched {query: "{query}", store_id: "{store_id}"}
+    choose: include_metadata
+    cases:
+      true:
+        search:
+          <<: &by_meaning {index: products, query: query, among: "{{on_sale}}", threshold: similarity_threshold}
+          columns: {score: similarity_score, text: embedding_text}
+        sql: SELECT {{details}} {{found}}
+      false:
+        search: {<<: *by_meaning, columns: {score: similarity_score}}
+        sql: SELECT p.product_id, p.product_name, p.brand, p.price {{found}}
+
+  hybrid_product_search:
+    description: Finds a store's products by meaning and by shared words together. Best for a name or a brand.
+    category: query
+    parameters:
+      query: *query
+      store_id: *store_id
+      limit: *hundred
+      semantic_weight: {type: number, default: 0.7, minimum: 0, maximum: 1}
+      keyword_weight: {type: number, default: 0.3, minimum: 0, maximum: 1}
+    scope: *one_store
+    metadata: *searched
+    search:
+      index: products
+      query: query
+      among: "{{on_sale}}"
+      semantic_weight: semantic_weight
+      keyword_weight: keyword_weight
+      columns: {keyword: weighted_keyword_score, semantic: weighted_semantic_score, score: combined_score}
+    sql: SELECT {{details}} {{found}}
+
+  get_product_recommendations:
+    description: Products of a store to suggest.
+    parameters:
+      store_id: *store_id
+      type: {default: similar_products}
+      product_id: {maximum: 100}
+      customer_id: {maximum: 100}
+      limit: {type: integer, default: 10, minimum: 1, maximum: 50}
+      similarity_threshold: *threshold
+      days_back: {type: integer, default: 90, minimum: 1, maximum: 365, description: The days of sales to go by}
+    values:
+      day_after: tomorrow
+      start_date: day_after - days_back days
+    scope: *one_store
+    metadata: {type: "{type}", store_id: "{store_id}"}
+    choose: type
+    cases:
+      similar_products:
+        description: like product_id
+        requires: [product_id]
+        checks: &known_product
+          - sql: &this_product SELECT product_id FROM products WHERE store_id = :store_id AND product_id = :product_id
+            not_found: The store has no product {product_id}.
+        search:
+          <<: &among_products {index: products, among: "{{on_sale}}", threshold: similarity_threshold}
+          like: *this_product
+          columns: {score: similarity_score}
+        sql: SELECT {{recommended}} {{found}}
+      customer_based:
+        description: like what customer_id bought
+        requires: [customer_id]
+        checks:
+          - sql: SELECT 1 FROM customers WHERE store_id = :store_id AND customer_id = :customer_id
+            not_found: The store has no customer {customer_id}.
+        search:
+          <<: *among_products
+          like: |
+            SELECT DISTINCT i.product_id
+            FROM sales_transactions t
+            JOIN sales_transaction_items i ON i.transaction_id = t.transaction_id
+            WHERE {{sales_in_period}} AND t.customer_id = :customer_id
+          columns: {score: preference_score}
+        sql: SELECT {{recommended}} {{found}}
+        when_empty: Nothing is like what the customer bought in {days_back} days, if anything. Raise days_back, or use trending.
+      trending:
+        description: most units sold
+        sql: |
+          SELECT {{recommended}}, s.quantity AS quantity_sold,
+                 round(s.quantity / max(s.quantity) OVER (), 4) AS preference_score
+          FROM ({{sold_by_product}}) s
+          JOIN products p ON p.product_id = s.product_id AND p.store_id = :store_id
+          {{with_category}}
+          WHERE p.is_active
+          ORDER BY quantity_sold DESC NULLS LAST, p.product_name
+          LIMIT :limit
+      cross_sell:
+        description: most often on a receipt with product_id
+        requires: [product_id]
+        checks: *known_product
+        sql: |
+          WITH together AS (
+            SELECT other.product_id, count(DISTINCT t.transaction_id) AS receipts
+            FROM sales_transactions t
+            JOIN sales_transaction_items i ON i.transaction_id = t.transaction_id
+            JOIN sales_transaction_items other ON other.transaction_id = t.transaction_id
+            WHERE {{sales_in_period}} AND i.product_id = :product_id
+            GROUP BY other.product_id
+          )
+          SELECT {{recommended}}, s.receipts AS times_bought_together,
+                 round(s.receipts / (SELECT max(receipts) FROM together), 4) AS preference_score
+          FROM together s
+          JOIN products p ON p.product_id = s.product_id AND p.store_id = :store_id
+          {{with_category}}
+          WHERE p.is_active AND p.product_id <> :product_id
+          ORDER BY times_bought_together DESC NULLS LAST, p.product_name
+          LIMIT :limit
+        when_empty: Nothing was bought with it in {days_back} days. Raise days_back, or use similar_products.

@@ -1,0 +1,1 @@
+"""Search by meaning over the text columns of a table."""
