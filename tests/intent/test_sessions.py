@@ -49,7 +49,7 @@ def test_a_conversation(small_shop, searcher):
         return search(action="refine", session_id="mine", **change)
 
     text = search("orders", fields="id, amount", order_by="-id", session_id="mine", format="text").text
-    assert "-- session_id: mine" in text
+    assert "-- session: session_id=mine" in text
     assert list(refine(group_by="placed_at:month").data[0]) == ["placed_at_month", "count"]
     assert list(refine(group_by="placed_at:year, status").data[0]) == ["placed_at_year", "status", "count"]
     assert refine(group_by="nothing").refusal.code == "unknown_column"

@@ -74,7 +74,7 @@ async def test_mcp_gives_the_same_answer_and_says_who_can_write(config):
             (tool,) = [tool for tool in (await client.list_tools()).tools if tool.name == "search_data"]
             result = await client.call_tool("search_data", EXAMPLE)
         assert tool.annotations.read_only_hint is is_read_only
-        assert result.content[0].text == f"sum_amount\n0.3\n-- session_id: {EXAMPLE['session_id']}"
+        assert result.content[0].text == f"sum_amount\n0.3\n-- session: session_id={EXAMPLE['session_id']}"
 
 
 @pytest.mark.parametrize(

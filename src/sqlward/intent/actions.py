@@ -149,7 +149,7 @@ async def _visualize(rows: Rows, hint: Any) -> Answer:
 
     answer = await draw(rows, read_hint(hint))
     answer.metadata = rows.metadata | answer.metadata
-    answer.notes.append(Note("session_id", rows.metadata["session_id"]))
+    answer.notes.append(Note("session", f"session_id={rows.metadata['session_id']}"))
     return answer
 
 

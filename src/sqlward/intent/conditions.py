@@ -72,7 +72,7 @@ class Conditions:
     def may_hold_dates(self, column: Column) -> bool:
         if column.kind in MOMENTS or not self._idioms.loose:
             return column.kind in MOMENTS
-        return column.kind in (Kind.TEXT, Kind.OTHER) or (column.kind in NUMBERS and _has_date_name(column))
+        return column.kind in (Kind.TEXT, Kind.OTHER) or (column.kind in NUMBERS and has_date_name(column))
 
     def test(self, operand: Operand, filter: Filter) -> str:
         """A condition that can stand beside others under AND."""
@@ -160,7 +160,7 @@ class Conditions:
         if column.kind is not Kind.TEXT and not self.may_hold_dates(column):
             return False
         texts = [value for value in given if isinstance(value, str) and not NUMERAL.fullmatch(value)]
-        is_dated = filter.type == "date" or (_has_date_name(column) and filter.type != "string")
+        is_dated = filter.type == "date" or (has_date_name(column) and filter.type != "string")
         if self._idioms.loose and filter.op not in _EQUALITIES and texts and all(map(_WHOLE_DATE.fullmatch, texts)):
             return True
         if not is_dated:
@@ -255,7 +255,7 @@ class Conditions:
         return f"({' OR '.join([' AND '.join(near), *elsewhere])})"
 
 
-def _has_date_name(column: Column) -> bool:
+def has_date_name(column: Column) -> bool:
     return bool(_NAMED_LIKE_A_DATE.search(column.name))
 
 

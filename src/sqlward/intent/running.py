@@ -88,7 +88,7 @@ async def fetch(call: Call, search: Search, target: Target, timeout: float, *, w
     if whole:
         return rows
     if not call.wants_json:
-        rows.notes.append(Note("session_id", search.session_id))
+        rows.notes.append(Note("session", f"session_id={search.session_id}"))
     if (count := rows_that_fit(rows, call.wants_json)) < len(rows.rows):
         rows.rows, rows.truncated = rows.rows[:count], True
     if rows.truncated and count and "fallback" not in rows.metadata:

@@ -36,9 +36,10 @@ def documented(body: str | None, answer: str) -> dict[str, Any]:
 
 
 def add_rest(app: FastAPI) -> None:
-    from sqlward.serve import api_docs
+    from sqlward.serve import api_docs, ask
 
     app.include_router(router)
+    app.include_router(ask.router)
     app.include_router(api_docs.router)
     app.exception_handler(RequestValidationError)(_render_bad_parameter)
     app.exception_handler(Refusal)(_render_raised)

@@ -49,6 +49,8 @@ def _read_version(given: Any) -> str:
     return str(given) if isinstance(given, str | int | float) else "?"
 
 
+SESSION_ID = Param("session_id", read=_read_id)
+
 SEARCH_DATA = Tool(
     "search_data",
     "Query a table without SQL. Fields can follow keys (customer.region). "
@@ -64,7 +66,7 @@ SEARCH_DATA = Tool(
         Lenient("group_by", "array", "region, sold_at:month"),
         Lenient("order_by", "array", "sum_amount desc"),
         Lenient("limit", "integer", maximum=200),
-        Param("session_id", read=_read_id),
+        SESSION_ID,
         Lenient("drop", "array", "refine: names to remove"),
         Param("cursor", read=_read_id),
         Param("version", choices=VERSIONS, read=_read_version, listed=False),

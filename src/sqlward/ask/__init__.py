@@ -1,0 +1,1 @@
+"""Questions in plain language, which a language model turns into intents."""
