@@ -30,12 +30,16 @@ async def ask(url, sql, **arguments):
             [{"label": "fig", "label_2": "kiwi"}],
         ),
         ("SELECT id FROM fruit WHERE label LIKE '%i%' AND id % 2 = 1 ORDER BY id", [{"id": 1}, {"id": 3}]),
-        ("VALUES (1)", [{"column1": 1}]),
         ("SELECT id FROM fruit WHERE id > 5; -- none", []),
     ],
 )
 async def test_values(database, sql, data):
     assert (await ask(database.url, sql))["data"] == data
+
+
+async def test_a_bare_list_of_values(database):
+    sql = "VALUES ROW(1)" if database.engine == "mysql" else "VALUES (1)"
+    assert [list(row.values()) for row in (await ask(database.url, sql))["data"]] == [[1]]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +96,8 @@ async def test_a_secret_column_added_later_is_masked_at_once(database):
     async with Gateway(database.url) as gateway:
         for _ in range(2):
             await gateway.acall("execute_sql", sql="SELECT * FROM fruit")
-        database.execute("ALTER TABLE fruit ADD password TEXT DEFAULT 'hunter2'")
+        database.execute("ALTER TABLE fruit ADD COLUMN password VARCHAR(9)")
+        database.execute("INSERT INTO fruit VALUES (6, 'x', 'hunter2')")
         reply = await gateway.acall("execute_sql", sql="SELECT * FROM fruit")
     assert {row["password"] for row in reply.data} == {"[REDACTED]"}
 

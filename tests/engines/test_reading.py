@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from sqlward.errors import Refusal
-from tests.support.bare_engine import COUNTING, ENDLESS
+from tests.support.bare_engine import COUNTING, COUNTLESS, ENDLESS, numbers
 
 pytestmark = pytest.mark.anyio
 
@@ -30,6 +30,14 @@ async def test_window(bare, window, ids, truncated):
         assert [column.name for column in rows.columns] == ["id"]
 
 
+async def test_a_result_with_no_end_in_sight_is_stopped(bare):
+    for offset in (0, 500):
+        rows = await bare.run(COUNTLESS, rows=3, offset=offset)
+        assert (len(rows.rows), rows.truncated) == (3, True)
+        assert await bare.texts("SELECT count(*) FROM fruit") == [("5",)]
+
+
+@pytest.mark.needs("recursion")
 async def test_an_endless_result_is_stopped_and_the_next_statement_is_not(bare):
     for offset in range(0, 2000, 100):
         assert await bare.texts(COUNTING, rows=1, offset=offset) == [(str(offset + 1),)]
@@ -37,7 +45,7 @@ async def test_an_endless_result_is_stopped_and_the_next_statement_is_not(bare):
 
 
 async def test_reading_stops_when_the_characters_are_long_spent(bare):
-    rows = await bare.run(f"SELECT '{'x' * 500}' FROM ({COUNTING}) n", rows=1000, characters=1000)
+    rows = await bare.run(f"SELECT '{'x' * 500}' FROM ({COUNTLESS}) n", rows=1000, characters=1000)
     assert rows.truncated
     assert 2 <= len(rows.rows) < 1000
 
@@ -62,8 +70,8 @@ async def test_null_and_its_lookalikes(bare):
         ("TEXT", "'it''s \\ 100% 华东'", "it's \\ 100% 华东"),
         ("BIGINT", "9007199254740993", 9007199254740993),
         ("INTEGER", "7", "7"),
-        ("NUMERIC", "30.30", Decimal("30.30")),
-        ("NUMERIC", "0.1", 0.1),
+        ("NUMERIC(6, 2)", "30.30", Decimal("30.30")),
+        ("NUMERIC(6, 2)", "0.1", 0.1),
         ("DOUBLE PRECISION", "1e-7", 1e-7),
         ("BOOLEAN", "TRUE", True),
         ("DATE", "'2024-02-29'", date(2024, 2, 29)),
@@ -71,7 +79,7 @@ async def test_null_and_its_lookalikes(bare):
     ],
 )
 async def test_a_bound_value_equals_its_literal(make_database, connect, column, literal, value):
-    database = make_database(f"CREATE TABLE t (v {column}); INSERT INTO t VALUES ({literal}), (NULL)")
+    database = make_database().define(f"CREATE TABLE t (v {column}); INSERT INTO t VALUES ({literal}), (NULL)")
     sql = "SELECT count(*) FROM t WHERE v = $2 AND 'a' LIKE '%a%' AND 1 = $1 AND v = $2"
     assert await connect(database.url).texts(sql, 1, value) == [("1",)]
 
@@ -106,7 +114,7 @@ async def test_timeout(bare):
 
 
 async def test_skipping_rows_has_a_deadline_too(bare):
-    assert (await bare.refusal(COUNTING, offset=10**12, timeout=0.05)).code == "timeout"
+    assert (await bare.refusal(COUNTLESS, offset=10**12, timeout=0.05)).code == "timeout"
 
 
 async def test_cancelling_at_any_moment_frees_the_connection(bare):
@@ -132,7 +140,7 @@ async def test_waiting_for_a_connection_counts_against_the_deadline(bare):
 async def test_many_callers_get_their_own_answers(database, connect):
     bare = connect(database.url, pool_size=3)
     await bare.load()
-    statements = [f"SELECT i + {n} FROM ({COUNTING}) n" if n % 7 == 0 else f"SELECT 1 + {n}" for n in range(200)]
+    statements = [f"SELECT 1 + {n} FROM ({numbers(6)}) n" if n % 7 == 0 else f"SELECT 1 + {n}" for n in range(200)]
     calls = [asyncio.create_task(bare.texts(sql, rows=1)) for sql in statements]
     for call in calls[::5]:
         await asyncio.sleep(0)
@@ -144,7 +152,9 @@ async def test_many_callers_get_their_own_answers(database, connect):
 @pytest.mark.parametrize(("total", "truncated"), [(0, False), (1000, False), (3072, False), (3073, True)])
 async def test_stream(bare, total, truncated):
     batches = await bare.stream(
-        f"SELECT i, '{'x' * 50}' AS x FROM ({COUNTING} LIMIT {total}) n", rows=3072, characters=5
+        f"SELECT i + 1 AS i, '{'x' * 50}' AS x FROM ({numbers(4)}) n WHERE i < {total} ORDER BY 1",
+        rows=3072,
+        characters=5,
     )
     assert [(int(i), x) for batch in batches for i, x in batch.rows] == [
         (i + 1, "x" * 50) for i in range(min(total, 3072))
@@ -155,7 +165,7 @@ async def test_stream(bare, total, truncated):
 
 async def test_a_stream_left_early_frees_its_connection_and_locks(bare, database):
     batches = bare.engine.stream(
-        await bare.admit(f"SELECT (SELECT min(id) FROM fruit) FROM ({COUNTING}) n", rows=10**9)
+        await bare.admit(f"SELECT (SELECT min(id) FROM fruit) FROM ({COUNTLESS}) n", rows=10**9)
     )
     await anext(batches)
     await asyncio.sleep(0.02)
@@ -169,15 +179,18 @@ def _leaves(step):
     return [leaf for child in step.children for leaf in _leaves(child)] or [step]
 
 
-@pytest.mark.parametrize(("condition", "full_scan"), [("f.id = $1", False), ("length(f.label) = $1", True)])
+@pytest.mark.parametrize(
+    ("condition", "full_scan"),
+    [pytest.param("f.id = $1", False, marks=pytest.mark.needs("indexes")), ("length(f.label) = $1", True)],
+)
 async def test_plan(bare, condition, full_scan):
-    admitted = await bare.admit(f"SELECT * FROM fruit f WHERE {condition}", 2)
+    admitted = await bare.admit(f"SELECT * FROM fruit f WHERE {condition}", 4)
     (step,) = _leaves(await bare.engine.plan(admitted.statement))
     assert (step.table.name, step.full_scan) == ("fruit", full_scan)
 
 
 async def test_statistics(bare, database):
-    database.execute("ANALYZE")
+    database.analyze("fruit")
     fruit = await bare.table("fruit")
     figures = (await bare.engine.statistics([fruit]))[fruit.key]
     assert figures["rows"] >= 5

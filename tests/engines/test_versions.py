@@ -3,18 +3,18 @@
 import pytest
 
 from sqlward.engines.base import StaleCatalog
-from tests.support.bare_engine import COUNTING
+from tests.support.bare_engine import COUNTLESS
 
 pytestmark = pytest.mark.anyio
 
 NAMES = frozenset({"fruit", "early", "unborn"})
 
 
-@pytest.mark.parametrize("busy", [False, True])
+@pytest.mark.parametrize("busy", [False, pytest.param(True, marks=pytest.mark.needs("updates"))])
 @pytest.mark.parametrize(
     "change",
     [
-        "ALTER TABLE fruit ADD password TEXT",
+        "ALTER TABLE fruit ADD COLUMN password VARCHAR(9)",
         "ALTER TABLE fruit RENAME COLUMN label TO password",
         "ALTER TABLE fruit RENAME TO other; CREATE TABLE fruit (id INT)",
         "DROP VIEW early; CREATE VIEW early AS SELECT id + 1 AS id FROM fruit",
@@ -26,9 +26,9 @@ async def test_a_change_voids_rows_and_errors(bare, database, change, busy):
     for _ in range(3):
         await bare.run("SELECT * FROM fruit", names=NAMES)
         if busy:
-            database.execute("UPDATE fruit SET label = label || 's'")
+            database.execute("UPDATE fruit SET id = id + 10")
     database.execute(change)
-    for sql in ("SELECT * FROM fruit", "SELECT * FROM fruit", "SELECT nope FROM fruit", COUNTING):
+    for sql in ("SELECT * FROM fruit", "SELECT * FROM fruit", "SELECT nope FROM fruit", COUNTLESS):
         for read in (bare.run, bare.stream):
             with pytest.raises(StaleCatalog):
                 await read(sql, names=NAMES)
@@ -49,5 +49,5 @@ async def test_new_rows_are_seen_and_are_no_change_of_schema(bare, database):
 
 async def test_odd_names_match_nothing(bare, database):
     await bare.load()
-    database.execute("DELETE FROM fruit")
+    database.execute("INSERT INTO fruit VALUES (6, 'new')")
     assert await bare.texts("SELECT 1", names=['a"b', "c\\", "{,}", "NULL", "", "é" * 80]) == [("1",)]

@@ -11,9 +11,20 @@ from sqlward.errors import Refusal
 from sqlward.results.model import Window
 from sqlward.stages import Admitted, Approved
 
-# Statements that every engine reads.
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
-ENDLESS = f"SELECT count(*) FROM ({COUNTING}) endless"
+"""Needs the feature `recursion`. Every engine reads the others."""
+_DIGITS = " UNION ALL ".join(f"SELECT {digit} AS i" for digit in range(10))
+
+
+def numbers(digits):
+    """The numbers below 10 ** digits, in any order."""
+    places = range(digits)
+    total = " + ".join(f"d{place}.i * {10**place}" for place in places)
+    return f"SELECT {total} AS i FROM {' CROSS JOIN '.join(f'({_DIGITS}) d{place}' for place in places)}"
+
+
+COUNTLESS = numbers(12)
+ENDLESS = f"SELECT count(*) FROM ({COUNTLESS}) endless WHERE i % 7 = 1"
 
 
 class BareEngine:

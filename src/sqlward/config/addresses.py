@@ -6,12 +6,27 @@ from collections.abc import Callable, Container
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
-_FILE_URL = re.compile(r"(?:sqlite3?(?:\+\w+)?://(?P<third_slash>/)?|file:(?://)?)(?P<path>[^?]*)", re.I)
+_FILE_URL = re.compile(r"(?:(?:sqlite3?|duckdb)(?:\+\w+)?://(?P<third_slash>/)?|file:(?://)?)(?P<path>[^?]*)", re.I)
 _PAIR = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>'(?:\\.|[^'\\])*'|(?:\\.|[^\s\\])*)")
 _PARAMETER = re.compile(r"(?<=[?&;])(?P<key>[\w%.-]+)=(?P<value>[^&]*)&?")
 _SECRET_KEY = re.compile(r"password|passwd|pwd|secret|token|api_?key|^pass$", re.I)
 _UP_TO_PARAMETERS = re.compile(r"(@|://)(\[[^]@]*\]|[^/?@:[]|:\d+(?=[,/?]))*(/[^?@]*)?\?[\w%]+=")
 _LOGIN = re.compile(r"(?P<start>[^/]*://[^:/?]*):(?P<password>.*)(?=@)", re.DOTALL)
+
+DATA_ENDING = re.compile(
+    r"\.(?:(?P<text>(?:csv|tsv)(?:\.gz)?|txt)|(?P<json>(?:json|jsonl|ndjson)(?:\.gz)?)|(?P<parquet>parquet)"
+    r"|(?P<workbook>xls[xmb]?|ods))$",
+    re.I,
+)
+
+
+def data_format(name: str) -> str | None:
+    return ending.lastgroup if (ending := DATA_ENDING.search(name)) else None
+
+
+def is_data(path: Path) -> bool:
+    """Whether it is a data file or a folder, rather than a database."""
+    return bool(data_format(path.name)) or (path != Path() and os.path.isdir(path))  # noqa: PTH112 - Path's can raise
 
 
 def is_path(address: str) -> bool:
@@ -25,7 +40,7 @@ def _is_pairs(address: str) -> bool:
 
 
 def file_of(address: str, folder: Path = Path()) -> Path | None:
-    """The file of a path, or of `sqlite:///relative`, `sqlite:////absolute` or `file:`, whose options are ignored."""
+    """The file of a path, or of `sqlite:///relative`, `duckdb:////absolute` or `file:`, whose options are ignored."""
     url = _FILE_URL.match(address)
     if not url and not is_path(address):
         return None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlward.config.addresses import anchored, is_path, name_for, variable_for, without_secrets
+from sqlward.config.addresses import anchored, file_of, is_data, is_path, name_for, variable_for, without_secrets
 from sqlward.config.environment import read_environment, substitute
 from sqlward.config.models import Config
 from sqlward.errors import INVALID_CONFIG, Refusal
@@ -52,6 +52,8 @@ def parse_config(path: Path, content: bytes, databases: Sequence[str | Path] = (
 def _add_arguments(
     named: dict[str, Any], arguments: Sequence[str | Path], environment: Mapping[str, str]
 ) -> dict[str, Any]:
+    """Data files and folders are the tables of one database, so that they can be joined."""
+    library: dict[str, Any] | None = None
     for argument in dict.fromkeys(arguments):
         try:
             address = str(argument.absolute()) if isinstance(argument, Path) else substitute(argument, environment)
@@ -62,7 +64,12 @@ def _add_arguments(
         if is_path(address) and address.lower().endswith((".yaml", ".yml")):
             raise Refusal(INVALID_CONFIG, f"{address} is a config, not a database.", "Give it with --config.")
         name = name_for(address, named)
+        file = file_of(address.strip(), Path.cwd())
+        if library and file and is_data(file):
+            library.setdefault("files", {"paths": []})["paths"].append(file)
+            continue
         named[name] = _complete(name, address, Path.cwd(), environment)
+        library = named[name] if file and is_data(file) else library
     return named
 
 

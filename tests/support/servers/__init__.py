@@ -20,6 +20,7 @@ FEATURES = frozenset(
         "updates",  # UPDATE and DELETE in a test's own scripts
         "keys",  # primary, unique and foreign keys, checks and defaults
         "indexes",  # the planner reads through them, and a plan shows it
+        "partial_indexes",  # and indexes of expressions
         "generated_columns",
         "triggers",
         "comments",  # on tables and columns
@@ -50,6 +51,9 @@ class TestDatabase(ABC):
     def query(self, sql):
         """The column names, and the rows as the driver gives them."""
 
+    def analyze(self, *tables):
+        self.execute("".join(server_class(self.engine).analyze.format(table) + ";" for table in tables))
+
     def define(self, script):
         """Run statements written for PostgreSQL, whatever the engine. Gives the database back."""
         self.execute(server_class(self.engine).translate(script))
@@ -62,6 +66,7 @@ class TestServer(ABC):
     __test__ = False
     features = FEATURES
     sqlglot = "postgres"
+    analyze = "ANALYZE {}"
 
     @classmethod
     def translate(cls, script):

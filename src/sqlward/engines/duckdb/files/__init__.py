@@ -1,0 +1,1 @@
+"""CSV, Excel, JSON and Parquet files as the tables of one database."""
