@@ -1,10 +1,13 @@
 """The `health` section of sqlward.yaml, and the safeguards that a declared tool or target can set for itself."""
 
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from sqlward.config.section import BadSetting, Section
+
+if TYPE_CHECKING:
+    from sqlward.config.models import Config
 
 
 def _web_address(url: SecretStr) -> SecretStr:
@@ -73,3 +76,14 @@ class Safeguards(Section):
     """The cost gate's limit for these statements. Default: the role's, or else the database's."""
     fallback: FallbackConfig | None = None
     """What answers, marked and with its age, when the database times out, is down or has its breaker open."""
+
+
+def with_scan_rows(config: "Config", rows: int | None) -> "Config":
+    """The config with the limit that --scan-rows gives every database."""
+    if rows is None:
+        return config
+    databases = {
+        name: database.model_copy(update={"limits": database.limits.model_copy(update={"scan_rows": rows})})
+        for name, database in config.databases.items()
+    }
+    return config.model_copy(update={"databases": databases})

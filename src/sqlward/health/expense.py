@@ -72,7 +72,7 @@ def too_expensive(prepared: Prepared, cost: Cost, allowance: Allowance) -> Refus
         listed = "; ".join(f"{label}: {', '.join(columns)}" for label, columns in indexed.items())
         steps.append(f"Filter on an indexed column, with no function round it ({listed}).")
     elif not steps:
-        steps.append("No index can serve it: look at a sample, such as (SELECT ... LIMIT 10000).")
+        steps.append("Ask for less, or work on a sample: FROM (SELECT ... LIMIT n).")
     remedy = "" if allowance.scanned == inf else "add an index (`sqlward advise`) or "
     steps.append(f"An administrator can {remedy}raise {allowance.setting}.")
     return Refusal(TOO_EXPENSIVE, message, " ".join(steps), risk="high", details=details)

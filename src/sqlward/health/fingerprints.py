@@ -80,11 +80,7 @@ class Fingerprints:
 
     def of(self, prepared: Prepared) -> Fingerprint:
         plan = prepared.plan
-        text = plan.fingerprint
-        if "(?" in text or "(:" in text or "( ?" in text:
-            text = _LIST.sub("(?)", text)
-        if len(text) > _LONGEST_TEXT:
-            text = f"{text[:_LONGEST_TEXT]}… {_digest(text)}"
+        text = _shape(plan.fingerprint)
         if (found := self.by_text.get(text)) is None:
             if len(self.by_text) >= _MOST_FINGERPRINTS:
                 self._forget_half()
@@ -92,10 +88,19 @@ class Fingerprints:
         plan.memo[Fingerprint] = found
         return found
 
+    def id_of(self, statement: str) -> str:
+        return Fingerprint(self._database, NO_TABLE, _shape(statement)).id
+
     def _forget_half(self) -> None:
         for fingerprint in sorted(self.by_text.values(), key=_weight)[: _MOST_FINGERPRINTS // 2]:
             fingerprint.forgotten = True
             del self.by_text[fingerprint.text]
+
+
+def _shape(statement: str) -> str:
+    """A statement that has no literals, with lists of any length made one."""
+    text = _LIST.sub("(?)", statement) if "(" in statement else statement
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… {_digest(text)}"
 
 
 def _first_table(prepared: Prepared) -> str:

@@ -40,6 +40,12 @@ class Demand:
     seconds: float = 0.0
     statements: dict[str, str] = field(default_factory=dict)  # by fingerprint
 
+    def add(self, other: "Demand") -> None:
+        self.calls += other.calls
+        self.refused += other.refused
+        self.seconds += other.seconds
+        self.statements |= other.statements
+
 
 def note(admission: "Admission", fingerprint: Fingerprint, prepared: Prepared) -> None:
     fingerprint.note_at = fingerprint.seconds * _GROWTH
@@ -62,11 +68,9 @@ def demands(admission: "Admission") -> dict[Need, Demand]:
                 continue
             for table, equal, last, sorts in record["needs"]:
                 need = Need(TableKey(*table), tuple(Term(*term) for term in equal), last and Term(*last), sorts)
-                demand = found.setdefault(need, Demand())
-                demand.calls += record["calls"]
-                demand.refused += record["refused"]
-                demand.seconds += record["seconds"]
-                demand.statements[record["fingerprint"]] = record["statement"]
+                statements = {record["fingerprint"]: record["statement"]}
+                demand = Demand(int(record["calls"]), int(record["refused"]), float(record["seconds"]), statements)
+                found.setdefault(need, Demand()).add(demand)
     return found
 
 

@@ -1,7 +1,7 @@
 """What one process has seen of its calls. It outlives reloads, and counts in plain Python until someone asks."""
 
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from functools import cached_property
 from time import monotonic
@@ -68,6 +68,7 @@ class Monitor:
     def __init__(self, config: Config) -> None:
         self.config, self.settings = config, config.health
         self.workers: Workers | None = None
+        self._stop_spans: Callable[[], object] | None = None
         self._watches: dict[str, Watch] = {}
         self._tools: dict[tuple[str | None, str | None], list[float]] = {}  # calls and seconds, by tool and code
         self._calls: deque[tuple[Entry, str | None, str | None]] = deque(maxlen=_RECENT_CALLS)
@@ -85,12 +86,14 @@ class Monitor:
         from sqlward.health.spans import export_if_asked
         from sqlward.health.workers import Workers
 
-        export_if_asked()
+        self._stop_spans = export_if_asked()
         self.workers = await Workers.join(self.answer)
 
     def close(self) -> None:
         if self.workers:
             self.workers.close()
+        if self._stop_spans:
+            self._stop_spans()
         if "_alerts" in vars(self):
             vars(self).pop("_alerts").close()
 

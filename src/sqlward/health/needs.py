@@ -43,6 +43,10 @@ class Need(NamedTuple):
     def terms(self) -> tuple[Term, ...]:
         return (*self.equal, self.last) if self.last else self.equal
 
+    def covers(self, other: "Need") -> bool:
+        first = self.terms[: len(other.terms)]
+        return self.table == other.table and {*first} == {*other.terms} and other.last in (None, first[-1])
+
     def served(self, table: Table) -> float:
         """The share of its terms with which the best of the table's indexes starts."""
         equal, best = {str(term).lower() for term in self.equal}, 0

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,10 +18,10 @@ Timing = tuple["Fingerprint", float, float, str | None]  # a statement, its star
 log = logging.getLogger("sqlward")
 
 
-def export_if_asked() -> None:
-    """Send spans over OTLP where the standard variables name an endpoint and nothing else has set that up."""
+def export_if_asked() -> Callable[[], object] | None:
+    """Send spans over OTLP where the standard variables name an endpoint. Gives what sends the last of them."""
     if not any(map(os.environ.get, _ENDPOINTS)) or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
-        return
+        return None
     try:
         from opentelemetry import trace
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -29,12 +29,14 @@ def export_if_asked() -> None:
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError:
         log.warning("An OTLP endpoint is set, but spans need the extra: pip install 'sqlward[otel]'.")
-        return
-    if not isinstance(trace.get_tracer_provider(), TracerProvider):
-        os.environ.setdefault("OTEL_SERVICE_NAME", "sqlward")
-        provider = TracerProvider()
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-        trace.set_tracer_provider(provider)
+        return None
+    if isinstance(trace.get_tracer_provider(), TracerProvider):  # the program has set up its own
+        return None
+    os.environ.setdefault("OTEL_SERVICE_NAME", "sqlward")
+    provider = TracerProvider(shutdown_on_exit=False)  # a forked worker runs no exit handlers
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)
+    return provider.shutdown
 
 
 def write_spans(entry: "Entry", timings: Sequence[Timing]) -> None:

@@ -1,6 +1,7 @@
 """The one wrapper round every tool: limits, checks, timing, errors and audit."""
 
 import logging
+import sys
 import time
 import traceback
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from sqlward.errors import INTERNAL_ERROR, INVALID_ARGUMENT, Refusal
 from sqlward.health.audit import AUDIT_UNAVAILABLE, Entry
 from sqlward.health.rates import RateLimiter, Usage
+from sqlward.health.spans import SDK_MODULE, write_spans
 from sqlward.policy.callers import LOCAL, Caller
 from sqlward.results.model import Rows
 from sqlward.results.reply import Reply
@@ -37,6 +39,8 @@ class Run:
         self._deployment = deployment
         self._limiter = limiter
         self._call = Call(caller, Trace(), deployment=deployment)
+        if SDK_MODULE in sys.modules:
+            self._call.trace.timings = []
         self._usage: Usage | None = None
         self._started = time.perf_counter()
 
@@ -121,12 +125,15 @@ class Run:
         if self._usage:
             self._usage.running -= 1
         code, risk = (refusal.code, refusal.risk) if refusal else (None if finished else "cancelled", None)
+        trace, database = call.trace, call.target.name if call.target else None
+        details = trace.statements, trace.tables, trace.rows, time.perf_counter() - self._started, code, risk
+        entry = Entry(time.time(), call.caller, tool, category, database, *details)
         if deployment.audit and code != AUDIT_UNAVAILABLE:
-            trace, database = call.trace, call.target.name if call.target else None
-            seconds = time.perf_counter() - self._started
-            details = trace.statements, trace.tables, trace.rows, seconds, code, risk
-            deployment.audit.record(Entry(time.time(), call.caller, tool, category, database, *details))
+            deployment.audit.record(entry)
+        deployment.monitor.record(entry, trace.last_target, refusal)
         deployment.release()
+        if trace.timings is not None:
+            write_spans(entry, trace.timings)
 
 
 def _asks_for_json(arguments: object) -> bool:

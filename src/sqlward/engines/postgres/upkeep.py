@@ -30,7 +30,8 @@ _TOPICS = {
         SELECT s.indexrelid::regclass::text AS index, s.relid::regclass::text AS table,
             c.relpages::int8 * current_setting('block_size')::int AS size_bytes
         FROM pg_stat_user_indexes s JOIN pg_index i USING (indexrelid) JOIN pg_class c ON c.oid = s.indexrelid
-        WHERE s.idx_scan = 0 AND i.indisvalid AND NOT (i.indisunique OR i.indisexclusion) ORDER BY 3 DESC, 1 LIMIT 20""",
+        WHERE s.idx_scan = 0 AND i.indisvalid AND NOT (i.indisunique OR i.indisexclusion)
+        ORDER BY 3 DESC, 1 LIMIT 20""",
     "invalid_indexes": """
         SELECT indexrelid::regclass::text AS index, indrelid::regclass::text AS table
         FROM pg_index WHERE NOT indisvalid ORDER BY 1 LIMIT 20""",

@@ -92,13 +92,3 @@ def statistics(tables: Sequence[Table], connection: Connection) -> dict[TableKey
             figures["size_bytes"] = sum(connection.rows(size, name)[0][0] for name in names)
         found[table.key] = figures
     return found
-
-
-def read_plan(statement: Any, lines: Any) -> Any:
-    from sqlward.engines.sqlite import plans
-
-    class Old:
-        def rows(self, *_: Any) -> Any:
-            return [(0,)]
-
-    return plans.read_plan(statement, lines, Old())  # type: ignore[arg-type]
