@@ -4,10 +4,10 @@ READY := .venv/.synced
 # A uv on the PATH is used if it runs; otherwise one is fetched into the checkout.
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 
-.PHONY: help setup demo test lint format docs bench fuzz
+.PHONY: help setup demo test test-trino lint format docs bench fuzz
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /make \1: /p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
 
 setup: $(READY) ## install sqlward, its extras and the development tools into .venv
 
@@ -16,6 +16,9 @@ demo: $(READY) ## build sample data and show sqlward at work
 
 test: $(READY) ## run the tests; ARGS goes to pytest
 	$(BIN)/pytest $(ARGS)
+
+test-trino: $(READY) .tools/trino/bin/java ## run the tests on a Trino coordinator and worker; needs micromamba
+	SQLWARD_TEST_ENGINES=trino SQLWARD_EXAMPLES=$${SQLWARD_EXAMPLES:-60} $(BIN)/pytest -k trino $(ARGS)
 
 lint: $(READY) ## check style, types and import contracts
 	$(BIN)/ruff check .
@@ -44,6 +47,9 @@ $(READY): pyproject.toml | $(filter .tools/%,$(UV))
 	$(UV) sync --all-extras
 	@$(BIN)/python -m compileall -q src
 	@touch $@
+
+.tools/trino/bin/java:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/trino" --channel conda-forge trino-server
 
 # Debian ships venv and pip as separate packages, and either will do.
 .tools/bin/uv:

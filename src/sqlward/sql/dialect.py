@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sqlward.catalog.model import Catalog, Table
 from sqlward.config.models import MaskKind
@@ -117,6 +117,9 @@ class Dialect:
     joined_columns_lead: bool = False  # `*` gives the columns of USING first
     columns_named_by_text: bool = False  # an expression with no alias is named by its own text
     rows_are_values: bool = False  # a table's name is also a value and a type
+    dotted_schemas: bool = False  # another catalog's schema is called `catalog.schema`
+    # Where a view's short table names point: to its own schema first, or to one that the catalog does not tell.
+    view_schema: Literal["path", "own", "unknown"] = "path"
     has_structs: bool = False  # `a.b` can be a field of the column a
     aliases_reach_select: bool = False  # a select item can use the aliases before it
     always_lateral: bool = False  # a subquery in FROM sees the tables before it
@@ -162,6 +165,8 @@ class Dialect:
         return text_literal(text.replace("\\", "\\\\") if self.backslash_escapes else text)
 
     def quoted(self, *parts: str) -> str:
+        if self.dotted_schemas and len(parts) > 1:
+            parts = (*parts[0].split("."), *parts[1:])
         return ".".join(self.quote + part.replace(self.quote, self.quote * 2) + self.quote for part in parts)
 
 

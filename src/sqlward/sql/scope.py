@@ -51,8 +51,9 @@ class Scope:
 
     def path(self, parts: Sequence[str]) -> Field | None:
         """Where a name can go on into the fields of a struct. Up to three parts can stand before the column's."""
-        for column in range(1, min(len(parts), 4)):
-            if found := self.qualified(parts[column - 1], parts[column]):
+        starts_at_column = any(scope.own(parts[0]) for scope in self._outwards())
+        for column in range(1, 2 if starts_at_column else min(len(parts), 4)):
+            if column < len(parts) and (found := self.qualified(parts[column - 1], parts[column])):
                 return found if column == len(parts) - 1 else blend(parts[-1], [found])
         found = self.bare(parts[0])
         return blend(parts[-1], [found]) if found and len(parts) > 1 else found
