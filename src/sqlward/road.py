@@ -29,6 +29,7 @@ from sqlward.health.monitor import Monitor
 from sqlward.health.spans import Timing
 from sqlward.policy.access import Access, Prepared
 from sqlward.policy.callers import Caller
+from sqlward.policy.caveats import caveats_of
 from sqlward.policy.names import Misfit
 from sqlward.policy.validation import unmatched_names
 from sqlward.results.model import Rows, Window
@@ -116,6 +117,7 @@ class Database:
                 trace.statements.pop()
                 continue
             rows.window = window
+            rows.notes += caveats_of(prepared.plan)
             return _sanitized(rows, prepared, trace)
         raise _unsettled()
 

@@ -56,7 +56,11 @@ async def advise_from_plan(call: Call, sql: str, values: Mapping[str, Any] | Non
     """How a statement would run, and what would speed it up, in terms of only what its caller may see."""
     database = call.database
     prepared, verdict = await database.weigh(call.caller, Statement(sql, values or {}), call.trace)
-    catalog, visible, is_open = prepared.approved.catalog, prepared.access.visible, shows_figures(prepared)
+    catalog, visible, is_open = (
+        prepared.approved.catalog,
+        prepared.access.visible,
+        shows_figures(prepared, verdict.cost),
+    )
     scanned: dict[TableKey, float] = {}
     for step in steps_of(verdict.plan):
         if step.full_scan and step.table:

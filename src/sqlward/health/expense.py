@@ -1,7 +1,6 @@
 """How much a statement may cost, and what its caller is told when it would cost more."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import lru_cache
 from math import inf
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.errors import Code, Refusal
 from sqlward.health.cost import Cost, steps_of
+from sqlward.health.sizes import tables_behind
 from sqlward.policy.access import Prepared
 
 TOO_EXPENSIVE = Code("too_expensive", 400, "The statement's plan would read or join far too many rows.")
@@ -51,7 +51,7 @@ def too_expensive(prepared: Prepared, cost: Cost, allowance: Allowance) -> Refus
         keys = [whole_of(catalog, step.table) for step in steps_of(cost.heaviest) if step.table]
         estimate, limit = max(cost.blown, cost.handled), allowance.joined
     # Under row rules, which table weighs most rests on hidden rows as much as the estimate does.
-    is_open = shows_figures(prepared)
+    is_open = shows_figures(prepared, cost)
     own = [source.table.key for source in prepared.plan.lineage.references if source.table]
     tables = [visible.tables[key] for key in dict.fromkeys(keys if is_open and keys else own) if key in visible.tables]
     labels = [catalog.label(table.key) for table in tables[:_MOST_NAMED]] or sorted(prepared.plan.tables)[:_MOST_NAMED]
@@ -78,12 +78,13 @@ def too_expensive(prepared: Prepared, cost: Cost, allowance: Allowance) -> Refus
     return Refusal(TOO_EXPENSIVE, message, " ".join(steps), risk="high", details=details)
 
 
-def shows_figures(prepared: Prepared) -> bool:
+def shows_figures(prepared: Prepared, cost: Cost) -> bool:
     """Whether the caller may see every row of every table on which the statement rests."""
     book = prepared.access.book
     if not book.confined:
         return True
-    tables: Iterable[Table] = (table for name in prepared.plan.names for table in book.names.called(name))
+    scanned = (book.catalog.tables.get(whole_of(book.catalog, key)) for key in cost.scans)
+    tables = [*tables_behind(prepared), *filter(None, scanned)]
     return not book.uses_row_security and all(book.allows(t) and not book.ward(t).limits_rows for t in tables)
 
 
@@ -103,4 +104,4 @@ def indexed_columns(table: Table) -> list[str]:
 
 def rounded(rows: float) -> int:
     """To three figures, which is more than an estimate deserves."""
-    return int(float(f"{min(rows, 1e18):.3g}"))
+    return int(float(f"{min(1e18, rows):.3g}"))

@@ -15,7 +15,6 @@ import orjson
 from sqlward.catalog.model import TableKey
 from sqlward.config.addresses import file_of, without_secrets
 from sqlward.config.state import state_dir
-from sqlward.errors import Refusal
 from sqlward.health.fingerprints import Fingerprint
 from sqlward.health.needs import Need, Term, needs_of
 from sqlward.policy.access import Prepared
@@ -56,7 +55,7 @@ def note(admission: "Admission", fingerprint: Fingerprint, prepared: Prepared) -
             memo[Need] = [need for need in needs if need.served(book.catalog.tables[need.table]) < 1]
         if memo[Need]:
             _append(_path(admission), _line(fingerprint, memo[Need]))
-    except (OSError, Refusal, orjson.JSONEncodeError) as error:
+    except Exception as error:  # the call itself has been answered, and must stay so
         log.debug("A slow statement was not noted: %s", type(error).__name__)
 
 

@@ -138,6 +138,7 @@ class Monitor:
                 {"database": database, "target": label, "buckets": s.buckets, "seconds": s.seconds, "codes": s.codes}
                 | {"alerts": s.alerts, "fallbacks": s.fallbacks, "openings": openings[label]}
                 for label, s in watch.series.items()
+                if any(s.buckets)
             ]
         return {"tools": [[*key, *totals] for key, totals in self._tools.items()], "targets": targets}
 
@@ -162,7 +163,8 @@ class Monitor:
         return [
             {"database": database, "target": target, **circuit}
             for database, watch in self._watches.items()
-            for target, (breaker, _) in watch.targets.items()
+            for target, (breaker, series) in watch.targets.items()
+            if any(series.buckets)
             for circuit in breaker.describe(monotonic())
         ]
 

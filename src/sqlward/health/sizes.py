@@ -22,6 +22,15 @@ class Scene(NamedTuple):
     behind: float  # rows of the tables that only rules or functions read
 
 
+def tables_behind(prepared: Prepared) -> list[Table]:
+    """The statement's own tables, and any that its views, rules and functions could mean by their names."""
+    book, plan = prepared.access.book, prepared.plan
+    own = [book.catalog.tables[source.table.key] for source in plan.lineage.references if source.table]
+    # Namesakes in other schemas, of which there may be one for each tenant, matter only behind a view.
+    names = plan.names if any(table.definition for table in own) else plan.names - {table.name for table in own}
+    return own + [table for name in names for table in book.names.called(name)]
+
+
 class Sizes:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -39,9 +48,8 @@ class Sizes:
 
     async def scene(self, prepared: Prepared) -> Scene:
         plan, book = prepared.plan, prepared.access.book
-        tables = {table.key: table for name in plan.names for table in book.names.called(name)}
         own = {source.table.key for source in plan.lineage.references if source.table}
-        tables |= {key: book.catalog.tables[key] for key in own}
+        tables = {table.key: table for table in tables_behind(prepared)}
         stored = [table for table in tables.values() if table.kind != "view" and not table.system]
         sizes = await self.of(book.catalog, stored)
         # Only a plan tells which parts of a partitioned table are read.

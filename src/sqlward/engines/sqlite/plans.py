@@ -12,10 +12,10 @@ from typing import Any
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from sqlward.catalog.model import Table
+from sqlward.catalog.model import Table, TableKey
 from sqlward.engines.base import PlanStep
 from sqlward.engines.sqlite import insight
-from sqlward.engines.sqlite.catalog import fold
+from sqlward.engines.sqlite.catalog import SCHEMA, fold
 from sqlward.engines.sqlite.connection import Connection
 from sqlward.sql.selects import conjuncts, own_nodes, rows_needed, takes_all_rows
 from sqlward.stages import Approved
@@ -35,8 +35,8 @@ class _Text:
     """What the statement and its views say, which the plan leaves out. A plan names each source by its alias."""
 
     def __init__(self, statement: Approved) -> None:
-        wanted = {fold(name) for name in statement.names}
-        self.tables = {fold(k.name): table for k, table in statement.catalog.tables.items() if fold(k.name) in wanted}
+        found = (statement.catalog.tables.get(TableKey(SCHEMA, name)) for name in statement.names)
+        self.tables = {fold(table.name): table for table in found if table}
         self.names: dict[str, list[str]] = defaultdict(list)  # what each alias stands for
         self.selects: dict[str, exp.Expr] = {}  # of views, CTEs and subqueries
         self.partners: dict[str, set[str]] = defaultdict(set)  # columns that joins make equal
