@@ -16,12 +16,12 @@ _NO_FONT = Note(
 )
 
 
-async def draw(rows: Rows, hint: Hint, title: str | None = None) -> Answer:
+async def draw(rows: Rows, hint: Hint) -> Answer:
     if not rows.rows or not rows.columns:
         summary = "No rows, so there is nothing to draw."
         meta = {META_KEY: {"summary": summary, "spec": None, "spec_only": hint.spec_only}}
         return Answer({"chart_type": None, "summary": summary}, summary, notes=rows.notes, meta=meta)
-    chart = choose(rows, hint, title)
+    chart = choose(rows, hint)
     summary = summarize(chart)
     spec = vega_lite(chart)
     notes = [Note(code, " ".join(said)) for code, said in (("truncated", chart.cuts), ("gaps", chart.gaps)) if said]

@@ -15,6 +15,7 @@ MOST_MEASURES = 6
 MOST_SERIES = 10
 MOSTLY = 0.8  # with this share of different values a column names its rows, and the rest are namesakes
 _SCALE_RATIO = 10  # a measure this much smaller than another would lie flat on their shared axis
+_SELECT_A_NUMBER = "Select a number too, such as a count or a sum."
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,6 @@ class Axes:
     series: Field | None = None
     names: Field | None = None  # tells scatter points apart
     left_out: Sequence[Field] = ()
-    counted: bool = False  # the measure is the number of rows
 
 
 def assign_axes(fields: list[Field], hint: Hint) -> Axes:
@@ -39,7 +39,7 @@ def assign_axes(fields: list[Field], hint: Hint) -> Axes:
             x, asked = asked[0], [x] if x else []
     if wrong := next((field for field in asked if field.role != "number"), None):
         numbers = [field.name for field in fields if field.role == "number"]
-        advice = choices_hint("", numbers) if numbers else "Select a number too, such as a count or a sum."
+        advice = choices_hint("", numbers) if numbers else _SELECT_A_NUMBER
         raise Refusal(INVALID_ARGUMENT, f"y_axis {shown(wrong.name)} does not hold numbers.", advice)
 
     free = [field for field in fields if all(field is not taken for taken in (x, series, *asked))]
@@ -55,7 +55,7 @@ def assign_axes(fields: list[Field], hint: Hint) -> Axes:
     if x is None and dimensions:
         x = dimensions.pop(0)
     if not measures and not asked:
-        return _counted(x or series or fields[0], [*dimensions] if x else [])
+        return _counted(x or fields[0], dimensions) if several_rows else Axes(None, fields[:MOST_MEASURES])
 
     names = None
     if x is not None and x.is_measure:
@@ -135,9 +135,11 @@ def _counted(x: Field, others: list[Field]) -> Axes:
     """With no number to draw, the rows of each value are counted."""
     if x.distinct == len(x.values):
         x = next((field for field in others if 1 < field.distinct < len(field.values)), x)
+    if x.distinct == len(x.values):
+        raise Refusal(INVALID_ARGUMENT, "The result has no number to draw.", _SELECT_A_NUMBER)
     counts = Counter(x.values).most_common()
     rows = Field("number of rows", "number", [Value(str(count), count) for _, count in counts])
-    return Axes(replace(x, values=[value for value, _ in counts]), [rows], counted=True)
+    return Axes(replace(x, values=[value for value, _ in counts]), [rows])
 
 
 def _is_mentioned(field: Field, words: str) -> bool:

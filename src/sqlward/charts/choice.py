@@ -10,6 +10,7 @@ from sqlward.charts.hints import ChartType, Hint
 from sqlward.charts.model import Chart, Point
 from sqlward.results.model import Note, Rows
 
+_LONGEST_TITLE = 400
 _MOST_GROUPED_BARS = 48
 _MOST_NATURAL_SLICES = 8
 _SHARE = re.compile(r"share|percent|pct|proportion|占比|比例|份额", re.IGNORECASE)
@@ -17,18 +18,19 @@ _CUMULATIVE = re.compile(r"cumul|running|(?:^|_)(?:cum|ytd)(?:_|$)|累计", re.I
 _NOT_ADDITIVE = re.compile(r"(?:^|[_ (])(?:avg|average|mean|median|min|max)(?:[_ (]|$)|平均|最大|最小", re.IGNORECASE)
 
 
-def choose(rows: Rows, hint: Hint, title: str | None = None) -> Chart:
+def choose(rows: Rows, hint: Hint) -> Chart:
     """For a result that has rows."""
     axes = assign_axes(read_fields(rows), hint)
     by = " and ".join(field.title for field in (axes.x, axes.series) if field)
     chart = Chart(ChartType.BAR, "", axes.x, axes.measures, axes.series, _points(axes))
-    title = hint.title or title
-    chart.title = printable(title) if title else f"{chart.y_title} by {by}" if by else chart.y_title
+    title = hint.title or rows.metadata.get("reading", "").rstrip(".")  # an intent in words names its filters too
+    chart.title = printable(title, _LONGEST_TITLE) if title else f"{chart.y_title} by {by}" if by else chart.y_title
     if rows.truncated:
         chart.cuts.append(f"Only the first {len(rows.rows):,} rows: the result has more.")
+    chart.caveats = list(dict.fromkeys(filter(None, map(_caveat, rows.notes))))
     _number_namesakes(chart)
 
-    single = len(rows.rows) == 1 and not axes.counted
+    single = len(rows.rows) == 1
     objection = hint.chart_type and _objection(hint.chart_type, chart, single)
     chart.type = hint.chart_type if hint.chart_type and not objection else _natural_type(chart, single)
     if objection:
@@ -44,6 +46,13 @@ def choose(rows: Rows, hint: Hint, title: str | None = None) -> Chart:
         chart.notes.append(Note("columns_not_drawn", f"Not drawn: {names}. Name one as y_axis to see it."))
     fit(chart)
     return chart
+
+
+def _caveat(note: Note) -> str | None:
+    """An image travels without the notes of its answer."""
+    if note.code in ("join_fan_out", "missing_join_condition"):
+        return "A join repeats rows, so totals may be too large."
+    return printable(note.message, 120) if note.code == "fallback" else None
 
 
 def _points(axes: Axes) -> list[Point]:
@@ -108,6 +117,8 @@ def _place(value: Value) -> float:
 def _objection(asked: ChartType, chart: Chart, single: bool) -> str | None:
     if asked == ChartType.FIGURE:
         return None if single else "the result has several rows, and they are not added up."
+    if not all(measure.role == "number" for measure in chart.measures):
+        return "the result has no number to draw."
     if asked == ChartType.SCATTER:
         return None
     if _has_repeats(chart):

@@ -17,6 +17,7 @@ _LONGEST_TEXT = 80
 _LARGEST = 1e150  # beyond this a scale's own arithmetic can overflow
 _TIME = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d.*)?)?", re.ASCII)
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[ /-]?(?:Q[1-4]|W\d\d|\d\d))?", re.ASCII)
+_NUMERAL = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?", re.ASCII)
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _KEY_NAME = re.compile(r"(?i:(?:^|[_ ])(?:id|key|no|code|zip|sku))$|[a-z]I[dD]$|(?:编号|编码)$")
 _CALENDAR_NAME = re.compile(
@@ -72,11 +73,20 @@ class Field:
 
 def read_fields(rows: Rows) -> list[Field]:
     names = unique_names(column.name for column in rows.columns)
-    return list(map(_field, names, rows.columns, zip(*rows.rows, strict=True)))
+    fields = list(map(_field, names, rows.columns, zip(*rows.rows, strict=True)))
+    last = [row[-1] for row in rows.rows]
+    if not any(field.is_measure for field in fields) and fields[1:] and all(map(_is_numeral, last)):
+        # A table loaded from a file often holds its numbers as text.
+        fields[-1] = _field(names[-1], rows.columns[-1]._replace(kind=Kind.DECIMAL), last)
+    return fields
 
 
-def printable(text: str) -> str:
-    return _NOT_IN_XML.sub("\ufffd", clip(quote(text[: 2 * _LONGEST_TEXT]), _LONGEST_TEXT))
+def _is_numeral(cell: Cell) -> bool:
+    return cell is None or bool(_NUMERAL.fullmatch(str(cell)))
+
+
+def printable(text: str, length: int = _LONGEST_TEXT) -> str:
+    return _NOT_IN_XML.sub("\ufffd", clip(quote(text[: 2 * length]), length))
 
 
 def _field(name: str, column: ResultColumn, cells: Sequence[Cell]) -> Field:
@@ -89,7 +99,7 @@ def _field(name: str, column: ResultColumn, cells: Sequence[Cell]) -> Field:
         role, (found, zone) = "time", times
     else:
         role, found = "label", _labels(present, column)
-    values = dict(zip(present, found, strict=True))
+    values: dict[Cell, Value] = dict(zip(present, found, strict=True))
     return Field(name, role, [values.get(cell, NULL) for cell in cells], zone)
 
 

@@ -25,12 +25,13 @@ class Chart:
     points: list[Point]
     cuts: list[str] = field(default_factory=list)  # rows and values that there was no room for
     gaps: list[str] = field(default_factory=list)  # those that have no place on a scale
+    caveats: list[str] = field(default_factory=list)  # doubts about the rows themselves
     notes: list[Note] = field(default_factory=list)
 
     @property
     def captions(self) -> list[str]:
         """Written on the chart's face."""
-        return [*self.cuts, *self.gaps]
+        return [*self.caveats, *self.cuts, *self.gaps]
 
     @property
     def y_title(self) -> str:

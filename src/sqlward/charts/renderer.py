@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import base64
+import os
 import subprocess
 import sys
 import threading
@@ -30,7 +31,7 @@ class Renderer:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "sqlward-charts")
         self._process: subprocess.Popen[bytes] | None = None
-        self._bundle: str | None = None
+        self._bundle = ""
         atexit.register(self.stop)
 
     async def png(self, spec: dict[str, Any]) -> Png:
@@ -48,8 +49,8 @@ class Renderer:
                 process.kill()
 
     def _make_bundle(self) -> str:
-        self._bundle = bundle = self._bundle or self._exchange(None)["content"]
-        return bundle
+        self._bundle = self._bundle or self._exchange(None)["content"]
+        return self._bundle
 
     def _exchange(self, spec: dict[str, Any] | None) -> Any:
         if self._process is None or self._process.poll() is not None:
@@ -62,7 +63,10 @@ class Renderer:
         try:
             process.stdin.write(orjson.dumps(spec, option=orjson.OPT_APPEND_NEWLINE))
             process.stdin.flush()
-            return orjson.loads(process.stdout.readline())
+            lacks_font = False
+            while (line := process.stdout.readline()) and not line.startswith(b'{"content"'):
+                lacks_font |= b"No fonts with" in line  # warnings can quote labels, so they go no further
+            return orjson.loads(line) | {"lacks_font": lacks_font}
         except (OSError, ValueError):
             self.stop()
             raise Refusal(CHART_NOT_DRAWN, "The chart could not be drawn.", "Retry, or chart fewer rows.") from None
@@ -75,7 +79,9 @@ def _start() -> subprocess.Popen[bytes]:
         raise Refusal(MISSING_EXTRA, "Drawing charts needs vl-convert.", "Run: pip install 'sqlward[charts]'")
     # Run by path, it imports none of sqlward; -P keeps this folder's modules out of its way.
     command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    environment = os.environ | {"RUST_LOG": "usvg=warn"}  # only its log tells of a glyph that no font has
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=environment)
 
 
 RENDERER = Renderer()

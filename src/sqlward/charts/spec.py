@@ -4,6 +4,7 @@ Vega-Lite turns field names, field titles and sort lists into expressions. So fi
 stands only among the data's values and in the titles of the chart, its axes and its legend, which are plain text.
 """
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 from unicodedata import east_asian_width
@@ -15,10 +16,12 @@ from sqlward.charts.model import Chart, Point
 from sqlward.charts.style import CJK_FONT, CONFIG, HEIGHT, INK, WIDTH
 from sqlward.charts.summary import describe
 from sqlward.charts.ticks import instant, time_axis
+from sqlward.results.text import clip
 
 Json = dict[str, Any]
 
 _ROOM = WIDTH - 100  # for the plot, beside its axis
+_TITLE_WIDTH = 500  # as `_width` measures, which is for smaller type
 _FIGURES_IN_A_ROW = 3
 _MOST_MARKED_POINTS = 40
 
@@ -36,9 +39,9 @@ def vega_lite(chart: Chart) -> Json:
         "config": CONFIG | ({"font": CJK_FONT} if _has_wide_text(chart, data) else {}),
     }
     if captions := chart.captions:
-        spec["title"] = {"text": chart.title or chart.y_title, "subtitle": captions}
+        spec["title"] = {"text": _wrapped(chart.title or chart.y_title), "subtitle": captions}
     elif chart.title:
-        spec["title"] = {"text": chart.title}
+        spec["title"] = {"text": _wrapped(chart.title)}
     spec["encoding"] |= {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
     return spec
 
@@ -87,6 +90,10 @@ def _width(text: str) -> int:
     return sum(13 if east_asian_width(character) in "WF" else 7 for character in text)
 
 
+def _wrapped(title: str) -> list[str]:
+    return textwrap.wrap(title, max(1, _TITLE_WIDTH * len(title) // max(_width(title), 1))) or [title]
+
+
 def _has_wide_text(chart: Chart, data: list[Json]) -> bool:
     characters = set("".join([chart.title, chart.y_title, _x_title(chart) or "", *(row["tip"] for row in data)]))
     return any(east_asian_width(character) in "WF" for character in characters)
@@ -97,7 +104,9 @@ def _label_width(chart: Chart) -> int:
 
 
 def _x_title(chart: Chart) -> str | None:
-    return chart.x and chart.x.title + (f" ({chart.x.zone})" if chart.x.zone else "")
+    if chart.x is None:
+        return None
+    return chart.x.title + (f" ({chart.x.zone})" if chart.x.zone else "")
 
 
 def _category(chart: Chart, *, sideways: bool = False) -> Json:
@@ -196,7 +205,10 @@ def _pie(chart: Chart, data: list[Json]) -> Json:
             "mark": {"type": "text", "fontSize": 18, "fontWeight": 700, "dy": -6},
             "encoding": {"text": {"field": "label"}},
         },
-        {"mark": {"type": "text", "dy": 14, "opacity": 0.7, "aria": False}, "encoding": {"text": {"value": "in all"}}},
+        {
+            "mark": {"type": "text", "dy": 14, "opacity": 0.7, "aria": False},
+            "encoding": {"text": {"value": "total shown"}},
+        },
     ]
     slices = {
         "theta": {"field": "y", "type": "quantitative", "stack": True},
@@ -204,7 +216,6 @@ def _pie(chart: Chart, data: list[Json]) -> Json:
     }
     shares = {"type": "text", "radius": 148, "aria": False}
     return {
-        "width": 560,
         "layer": [
             {"mark": arcs, "encoding": slices | {"color": colour}},
             {"mark": shares, "encoding": slices | {"text": {"field": "label"}}},
@@ -224,7 +235,7 @@ def _heatmap(chart: Chart, data: list[Json]) -> Json:
         colour["scale"] = {"domain": [-reach, 0, reach], "range": ["#b3324a", "#f1f3f6", "#1d5fa8"]}
     layers: list[Json] = [{"mark": "rect", "encoding": {"color": colour}}]
     if (max((_width(row["label"]) for row in data), default=0) + 6) * len(chart.categories) <= _ROOM - 140:
-        dark = f"abs(datum.y) > {reach * 0.6!r}" if diverges else f"datum.y >= {low + (high - low) * 0.45!r}"
+        dark = f"abs(datum.y) > {reach * 0.6!r}" if diverges else f"datum.y >= {low + (high - low) * 0.55!r}"
         ink = {"condition": {"test": dark, "value": "#ffffff"}, "value": INK}
         mark = {"type": "text", "aria": False, "fontSize": 11}
         layers.append({"mark": mark, "encoding": {"text": {"field": "label"}, "color": ink}})
@@ -242,18 +253,32 @@ def _figure(chart: Chart, data: list[Json]) -> Json:
     across = min(len(data), _FIGURES_IN_A_ROW)
     for at, (row, measure) in enumerate(zip(data, chart.measures, strict=True)):
         value = chart.points[at].y
-        if value.at is not None and abs(value.at) >= 1 and "e" not in value.text:  # there is room for every digit
+        if not measure.is_measure:
+            row["label"] = clip(value.text, 24)
+        elif value.at is not None and abs(value.at) >= 1 and "e" not in value.text.lower():  # room for every digit
             whole, point, fraction = value.text.partition(".")
             row["label"] = f"{int(whole):,}{point}{fraction}" if len(fraction) <= 2 else f"{value.at:,.2f}"
         row |= {"name": measure.title, "column": at % across, "line": at // across}
-    room = (WIDTH - 60) // across
-    size = min(64, int(room / (0.6 * max(len(row["label"]) for row in data))))
-    name = {"type": "text", "fontSize": 14, "dy": size // 2 + 8, "limit": room, "opacity": 0.7, "aria": False}
+    ems = max(_width(row["label"]) for row in data) / 11 * across
+    size = min(64, int((WIDTH - 60) / ems))
+    name = {
+        "type": "text",
+        "fontSize": 14,
+        "dy": size // 2 + 8,
+        "limit": {"expr": f"width / {across}"},
+        "opacity": 0.7,
+        "aria": False,
+    }
     return {
         "height": 130 * (data[-1]["line"] + 1),
         "layer": [
             {
-                "mark": {"type": "text", "fontSize": size, "fontWeight": 700, "dy": -12},
+                "mark": {
+                    "type": "text",
+                    "fontSize": {"expr": f"min({size}, width / {ems:.2f})"},
+                    "fontWeight": 700,
+                    "dy": -12,
+                },
                 "encoding": {"text": {"field": "label"}},
             },
             {"mark": name, "encoding": {"text": {"field": "name"}}},

@@ -32,7 +32,11 @@ def time_axis(places: Collection[float]) -> dict[str, Any]:
         months = [month for month in range(low, high + 1) if month % step == 0]
         ticks = [datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months]
         form = "%Y" if step >= 12 else "%Y-%m"
-    return {"format": form, "values": [tick.timestamp() * 1000 for tick in ticks if tick >= first]}
+    # As parts, because Vega's interpreter, which pages use in place of eval, takes milliseconds for a year.
+    values = [
+        {"year": tick.year, "month": tick.month, "date": tick.day, "utc": True} for tick in ticks if tick >= first
+    ]
+    return {"format": form, "values": values}
 
 
 def _starts(time: datetime, months: int) -> bool:

@@ -32,7 +32,7 @@ export function header(pages, restart) {
         : h("span", { class: "badge", title: "Database" }, session.database ?? "no database"),
       identity.roles.length > 0 && viewAsButton(restart),
       h("span", { class: "who" }, identity.name, h("span", { class: "muted" }, identity.role)),
-      iconButton("contrast", "Switch between light and dark", toggleTheme),
+      iconButton("moon", "Switch between light and dark", toggleTheme),
       session.token && iconButton("leave", "Sign out", signOut),
     ),
   );

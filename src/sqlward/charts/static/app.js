@@ -2,8 +2,7 @@
 // The MCP App: JSON-RPC with the host over postMessage. It follows viewer.js in one module.
 
 const INITIALIZE_ID = 1;
-const element = document.getElementById("chart");
-const viewer = new ChartViewer(element);
+const viewer = new ChartViewer(document.getElementById("chart"));
 
 function send(message) {
   window.parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
@@ -17,11 +16,11 @@ function followHost({ theme } = {}) {
 
 function showResult(result) {
   const text = (result.content ?? []).filter((block) => block.type === "text").map((block) => block.text);
-  viewer.show(result._meta?.["sqlward/chart"] ?? { summary: text.join("\n") });
+  viewer.show(result._meta?.["sqlward/chart"] ?? { summary: text.join("\n") }).then(reportSize);
 }
 
 function reportSize() {
-  send({ method: "ui/notifications/size-changed", params: { height: Math.ceil(document.documentElement.offsetHeight) } });
+  send({ method: "ui/notifications/size-changed", params: { height: document.documentElement.offsetHeight } });
 }
 
 const NOTIFICATIONS = new Map([

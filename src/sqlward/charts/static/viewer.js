@@ -1,7 +1,7 @@
 // Draws a chart into an element. Shared by the console, the MCP App and the self-contained page.
 
 const DARK = { ink: "#e6ebf2", muted: "#9ba7b6", rule: "#2c3542", warning: "#f2b05e" };
-const NARROWEST = 320;
+const NARROWEST = 480; // in less room, the drawing is scaled down
 
 export class ChartViewer {
   #element;
@@ -35,7 +35,11 @@ export class ChartViewer {
 
   #redraw() {
     this.#width = this.#element.clientWidth;
-    this.#drawing = this.#drawing.then(() => this.#draw()).catch(() => this.#say(this.#chart.summary));
+    const inWords = (error) => {
+      console.error(error);
+      this.#say(this.#chart.summary);
+    };
+    this.#drawing = this.#drawing.then(() => this.#draw()).catch(inWords);
     return this.#drawing;
   }
 

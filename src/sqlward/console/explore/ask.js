@@ -8,10 +8,10 @@ import { icon } from "../ui/icons.js";
 export function askBox(run) {
   const question = h("input", {
     required: true,
-    maxLength: 500,
+    maxLength: 1000,
     autocomplete: "off",
     "aria-label": "Ask a question",
-    placeholder: "Ask in plain words, then follow up: “split by month”",
+    placeholder: "Ask in plain words, then follow up",
   });
   const submit = submitButton("Ask");
   const setup = h("p", { class: "muted", hidden: true });
@@ -20,7 +20,7 @@ export function askBox(run) {
     if (configured) return;
     question.disabled = submit.disabled = true;
     question.placeholder = "Questions in plain words need a language model";
-    fill(setup, hint).hidden = false;
+    fill(setup, hint.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part))).hidden = false;
   }
 
   // If this fails the box stays open, and a question gets the same advice as its answer.

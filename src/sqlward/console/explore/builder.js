@@ -42,6 +42,8 @@ function intentForm(table, target, intent, run) {
   parts.filters = clauses("Filter", needsFilter ? [undefined] : intent.filters, (given) => filterClause(target, given));
   parts.group_by = clauses("Group", intent.group_by, (given) => groupClause(target, given));
   parts.aggregations = clauses("Measure", intent.aggregations, (given) => measureClause(target, given));
+  const totals = () => ({ fields: parts.aggregations.read().map((measure) => ({ name: outputName(measure) })) });
+  parts.having = clauses("Having", intent.having, (given) => filterClause(totals(), given));
   parts.fields = clauses("Column", intent.fields, (given) => columnClause(target, given));
   parts.order_by = clauses("Sort", intent.order_by, (given) => sortClause(outputs, given));
   const limit = h("input", { type: "number", min: 1, max: 200, placeholder: "50", value: intent.limit, "aria-label": "Limit" });
@@ -63,8 +65,8 @@ function intentForm(table, target, intent, run) {
   );
 }
 
-function outputName({ func, field, measure }) {
-  return measure ?? (field ? `${func}_${field.replaceAll(".", "_")}` : func);
+function outputName({ func, field, measure, alias }) {
+  return alias ?? measure ?? (field ? `${func}_${field.replaceAll(".", "_")}` : func);
 }
 
 /** A list of clauses of one kind, hidden while it is empty. */

@@ -3,6 +3,8 @@
 import { callTool, search } from "../api.js";
 import { session } from "../session.js";
 
+const MOST_RELATED = 8;
+
 /** One page's picture of the database. Each thing is asked for once, and again only after a failure. */
 export function openCatalog() {
   const answers = new Map();
@@ -17,7 +19,7 @@ export function openCatalog() {
 
   return {
     tables: () => once(null, fetchTables),
-    target: (name) => once(name, () => describeTarget(name)),
+    target: (name) => once(name, () => describeTarget(name).then(withRelatedFields)),
   };
 }
 
@@ -55,6 +57,19 @@ export async function columnsOf(name, signal) {
     }
   }
   return (await describeTarget(name, signal)).fields;
+}
+
+/** Adds `customer.region` and the like: the columns of the tables that the target's foreign keys point to. */
+async function withRelatedFields(target) {
+  const related = target.related.filter(({ many }) => !many).slice(0, MOST_RELATED);
+  if (!related.length || !session.tool("get_multiple_table_schemas")) return target;
+  const { data } = await callTool("get_multiple_table_schemas", { table_names: related.map(({ target }) => target) });
+  const fieldsOf = (relation) =>
+    (data.find(({ table_name }) => table_name === relation.target)?.columns ?? []).map(({ name, mask }) => ({
+      name: `${relation.name}.${name}`,
+      masked: mask,
+    }));
+  return { ...target, fields: [...target.fields, ...related.flatMap(fieldsOf)] };
 }
 
 async function describeTarget(target, signal) {

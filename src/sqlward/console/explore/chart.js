@@ -35,7 +35,7 @@ export function chartView(columns, fetchChart) {
   }
 
   draw();
-  return h("div", { class: "chart-view" }, h("div", { class: "row" }, Object.values(choices)), region);
+  return { controls: Object.values(choices), region };
 }
 
 export function chartElement({ vega_lite: spec, data }) {

@@ -20,7 +20,7 @@ const usable = (target) => target.fields.filter(({ masked }) => !masked);
 const names = (fields) => fields.map(({ name }) => name);
 
 export function filterClause(target, given = {}) {
-  const first = usable(target).find((field) => !isKey(field))?.name;
+  const first = target.require_filter?.[0] ?? usable(target).find((field) => !isKey(field))?.name;
   const field = select("Filter field", names(usable(target)), given.field ?? first, { onchange: follow });
   const op = select("Operator", OPERATORS, given.op?.toUpperCase(), { onchange: follow });
   const known = h("datalist", { id: uniqueId() });
@@ -49,7 +49,7 @@ export function filterClause(target, given = {}) {
 
 /** Every way to group a target, the likeliest first. */
 export function groupings(target) {
-  const rank = (field) => (field.values ? 0 : isTime(field) ? 1 : isNumber(field) || isKey(field) ? 3 : 2);
+  const rank = (field) => (field.values && !field.more_values ? 0 : isTime(field) ? 1 : isNumber(field) || isKey(field) ? 3 : 2);
   const fields = usable(target).toSorted((a, b) => rank(a) - rank(b));
   return fields.flatMap((field) =>
     isTime(field) ? BUCKETS.map((bucket) => [`${field.name}:${bucket}`, `${field.name} (${bucket})`]) : [[field.name, field.name]],
@@ -62,6 +62,7 @@ export function groupClause(target, given) {
 }
 
 export function measureClause(target, given) {
+  const alias = given?.alias;
   const amount = usable(target).find((field) => isNumber(field) && !isKey(field));
   given ??= amount ? { func: "sum", field: amount.name } : { func: "count" };
   const declared = (target.measures ?? []).map(({ name }) => [MEASURE + name, name]);
@@ -74,8 +75,8 @@ export function measureClause(target, given) {
   }
 
   function read() {
-    if (field.hidden) return { measure: func.value.slice(MEASURE.length) };
-    return { func: func.value, field: field.value === "*" ? undefined : field.value };
+    if (field.hidden) return { measure: func.value.slice(MEASURE.length), alias };
+    return { func: func.value, field: field.value === "*" ? undefined : field.value, alias };
   }
 
   follow();

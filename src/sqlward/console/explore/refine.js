@@ -13,12 +13,16 @@ export function refineBar(reading, intent, target, refine) {
   field.onchange = () => (split.hidden = !field.value);
 
   const filtered = new Set((intent.filters ?? []).map(({ field }) => field));
-  const chip = (kind, name) =>
-    button([`${kind} ${name}`, icon("close")], () => refine({ drop: [name] }), { class: "chip", "aria-label": `Drop ${name}` });
+  const chip = (text, change) =>
+    button([text, icon("close")], () => refine({ new_intent: change }), { class: "chip", "aria-label": `Drop: ${text}` });
+  const chips = [
+    [...filtered].map((name) => chip(`where ${name}`, { drop_filters: [name] })),
+    grouped.map((name) => chip(`by ${name}`, { drop_group_by: [name] })),
+  ];
   return h(
     "div",
     { class: "reading" },
     h("p", {}, h("span", { class: "muted" }, "Read as "), reading),
-    h("div", { class: "row" }, [...filtered].map((name) => chip("where", name)), grouped.map((name) => chip("by", name)), field, split),
+    h("div", { class: "row" }, chips, field, split),
   );
 }

@@ -10,6 +10,9 @@ import { cell, dataTable } from "../ui/table.js";
 import { tabs } from "../ui/tabs.js";
 import { chartView } from "./chart.js";
 
+// These tell a model what to call next, for which the console has buttons.
+const FOR_MODELS = ["session_id", "pending"];
+
 let preferredView = "table";
 
 /** `chart(hint, signal)` fetches a chart. `more(page)` gives a function that fetches the next page, if there is one. */
@@ -43,20 +46,24 @@ export function resultView(answer, { name, above, chart, more } = {}) {
   }
 
   let drawn;
+  const chartControls = h("div", { class: "row chart-controls" });
   const canChart = chart && rows.length > 0;
   const views = tabs("View", { table: "Table", ...(canChart && { chart: "Chart" }) }, (id, panel) => {
     if (canChart) preferredView = id;
-    fill(panel, id === "chart" && (drawn ??= chartView(columns, chart)), tableView);
+    const shown = id === "chart" ? (drawn ??= chartView(columns, chart)) : {};
+    fill(chartControls, shown.controls);
+    fill(panel, shown.region, tableView);
   });
   showRows();
   views.choose(preferredView);
 
-  // The button stands in for the note on how to go on, which is written for a model.
-  const said = answer.notes.filter(({ code, message }) => !(code === "truncated" && more?.(answer) && !/shortened|columns shown/.test(message)));
+  const isPagingAdvice = ({ code, message }) =>
+    code === "truncated" && more?.(answer) && !/shortened|columns shown/.test(message);
+  const said = answer.notes.filter((note) => !isPagingAdvice(note) && !FOR_MODELS.includes(note.code));
   const save = button([icon("download"), "Download CSV"], download, { class: "small", disabled: !rows.length });
   return [
     above,
-    h("div", { class: "bar" }, views.list, h("div", { class: "row" }, size, save)),
+    h("div", { class: "bar" }, canChart && views.list, chartControls, h("div", { class: "row" }, size, save)),
     said.length > 0 && h("div", { class: "padded stack" }, notes(said)),
     views.panel,
   ];

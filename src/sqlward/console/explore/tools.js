@@ -66,7 +66,7 @@ function toolPanel(tool) {
 
 /** A change shows the rows that it would touch, and waits for a second call. */
 function changeStatus({ confirm_url: url, status, transaction_id: id }, show) {
-  if (!url) return status && h("div", { class: "reading" }, h("p", {}, badge(status.replace("_", " "), "good"), " ", id && h("code", {}, id)));
+  if (!url) return status && h("div", { class: "reading" }, h("p", {}, badge(status.replace("_", " "), id && "good"), " ", id && h("code", {}, id)));
   const answer = (verb) => () => show(() => post(url.replace(/^\//, "").replace(/confirm$/, verb)));
   return h(
     "div",

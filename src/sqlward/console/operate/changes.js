@@ -70,11 +70,11 @@ function story(change) {
 function rowsOf({ columns, before, after }) {
   if (!before) return h("p", { class: "muted" }, "Your own role may not see these rows.");
   const pairs = Array.from({ length: Math.max(before.length, after.length) }, (_, at) => [before[at], after[at]]);
-  return table("Rows", columns.map((title, at) => ({ title, class: "value", cell: (pair) => difference(pair, at) })), pairs);
+  return table("Rows", columns.map((title, at) => ({ title, class: "value", cell: (pair) => difference(pair, at) })), pairs, "data");
 }
 
 function difference([before, after], at) {
   const isSame = before && after && (before[at] === null) === (after[at] === null) && cellText(before[at]) === cellText(after[at]);
   if (isSame) return cell(after[at]);
-  return [before && h("del", {}, cell(before[at])), before && after && " ", after && h("ins", {}, cell(after[at]))];
+  return h("span", {}, before && h("del", {}, cell(before[at])), " ", after && h("ins", {}, cell(after[at])));
 }

@@ -6,13 +6,13 @@ import { cellText } from "./format.js";
 const NUMERIC_TYPE = /^(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d)?|numeric|decimal|real|double|float\d?)\b/i;
 
 /** Each column has a `title`, a `cell(record)` and perhaps a `class`. */
-export function table(label, columns, records) {
-  const head = columns.map(({ title, about, class: style }) => h("th", { scope: "col", class: style, title: about }, title));
-  const row = (record) => h("tr", {}, columns.map(({ cell, class: style }) => h("td", { class: style }, cell(record))));
+export function table(label, columns, records, style = "") {
+  const head = columns.map((column) => h("th", { scope: "col", class: column.class, title: column.about }, column.title));
+  const row = (record) => h("tr", {}, columns.map((column) => h("td", { class: column.class }, column.cell(record))));
   return h(
     "div",
     { class: "scroller", tabIndex: 0, role: "group", "aria-label": label },
-    h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, records.map(row))),
+    h("table", { class: style }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, records.map(row))),
   );
 }
 
@@ -23,7 +23,7 @@ export function dataTable(label, columns, rows) {
     const isNumeric = NUMERIC_TYPE.test(type ?? "") || (values.length && values.every((v) => typeof v === "number"));
     return { title: name, about: type, class: isNumeric ? "number" : "value", cell: (row) => cell(valueIn(row, name)) };
   });
-  return table(label, described, rows);
+  return table(label, described, rows, "data");
 }
 
 export function valueIn(row, name) {
