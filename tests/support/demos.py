@@ -5,12 +5,14 @@ from datetime import date, datetime
 
 import orjson
 
+from tests.support.servers import server_class
+
 _PLAIN_TYPES = {
     "UUID": "VARCHAR(36)",
     "TIMESTAMPTZ": "TIMESTAMP",
     r"TEXT\[\]|JSONB": "VARCHAR(500)",
     "TEXT": "VARCHAR(500)",
-    r" DEFAULT [^,\n]+| REFERENCES [^,\n]+| CHECK [^,\n]+| PRIMARY KEY|,\s+UNIQUE \(.*| UNIQUE| NOT NULL": "",
+    r" DEFAULT [^,\n]+| REFERENCES [^,\n]+| CHECK [^,\n]+|,\s+UNIQUE \(.*| UNIQUE| NOT NULL": "",
 }
 
 
@@ -30,7 +32,7 @@ def fill(database, schema, tables):
     """`tables` gives each table's rows as dicts."""
     for pattern, plain in _PLAIN_TYPES.items():
         schema = re.sub(pattern, plain, schema)
-    script = [schema]
+    script = [schema if "keys" in server_class(database.engine).features else schema.replace(" PRIMARY KEY", "")]
     for table, rows in tables.items():
         for start in range(0, len(rows), 400):
             values = ", ".join(f"({', '.join(literal(row[k]) for k in rows[0])})" for row in rows[start : start + 400])
