@@ -14,7 +14,10 @@ REFUSED = {"write_not_allowed", "statement_not_allowed"}
     [
         ("DELETE FROM fruit", REFUSED),
         ("INSERT INTO fruit VALUES (6, 'x') RETURNING id", REFUSED),
-        ("WITH one(n) AS (VALUES (1)) UPDATE fruit SET label = 'x' WHERE id IN (SELECT n FROM one)", REFUSED),
+        (
+            "WITH one(n) AS (SELECT 1) UPDATE fruit SET label = 'x' WHERE id IN (SELECT n FROM one)",
+            {*REFUSED, "syntax_error"},  # MariaDB has no such form
+        ),
         ("DROP TABLE fruit", REFUSED),
         ("CREATE TEMP TABLE fruit (id INT)", REFUSED),
         ("ALTER TABLE fruit ADD extra INT", REFUSED),

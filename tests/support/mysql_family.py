@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import time
 from abc import abstractmethod
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -42,7 +42,7 @@ class MysqlDatabase(TestDatabase):
     def execute(self, script, modes="ANSI_QUOTES,PIPES_AS_CONCAT"):
         """So that scripts for every engine run, names may stand in double quotes, and `||` joins text."""
         with closing(self.connect(client_flag=CLIENT.MULTI_STATEMENTS)) as connection, connection.cursor() as cursor:
-            cursor.execute(f"SET sql_mode = CONCAT(@@sql_mode, ',{modes}')")
+            cursor.execute(f"SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), NULLIF('{modes}', ''))")
             cursor.execute(self.server.prepared(script, self))
             while cursor.nextset():
                 pass
@@ -51,6 +51,10 @@ class MysqlDatabase(TestDatabase):
         with closing(self.connect(**options)) as connection, connection.cursor() as cursor:
             cursor.execute(sql)
             return [column[0] for column in cursor.description], list(cursor.fetchall())
+
+    def texts(self, sql):
+        """Like `query`, with each cell as the server wrote it."""
+        return self.query(sql, conv={}, collation=self.query("SELECT @@collation_database")[1][0][0])
 
     def create_login(self, grants="", password=LOGIN_PASSWORD):
         """A new login with these grants on this database: its name, and its URL."""
@@ -62,8 +66,9 @@ class MysqlDatabase(TestDatabase):
 
 
 class FamilyServer(TestServer):
-    features = FEATURES - {"recursion", "schemas"}
+    features = FEATURES - {"recursion", "schemas", "partial_indexes"}
     sqlglot = "mysql"
+    analyze = "ANALYZE TABLE {}"
     engine: str
 
     def __init__(self, *options):
@@ -72,8 +77,13 @@ class FamilyServer(TestServer):
         self.numbers = itertools.count(1)
         self._options = ["--no-defaults", "--user=root", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
         self._own = [f"--{name}={value}" for name, value in SETTINGS.items()] + list(options)
-        self._program = self.install(self._options)
-        self.start()
+        self._process = None
+        try:
+            self._program = self.install([*self._options, *options])
+            self.start()
+        except BaseException:
+            self.close()
+            raise
 
     @abstractmethod
     def install(self, options):
@@ -130,25 +140,31 @@ class FamilyServer(TestServer):
             database.execute(script)
         return database
 
-    def drop_database(self, database):
+    def end_sessions(self, name):
         with closing(self.connect()) as connection, connection.cursor() as cursor:
-            cursor.execute(f"SELECT id FROM information_schema.processlist WHERE db = '{database.name}'")
+            cursor.execute(f"SELECT id FROM information_schema.processlist WHERE db = '{name}'")
             for (session,) in cursor.fetchall():
-                try:
+                with suppress(pymysql.Error):  # it has ended since
                     cursor.execute(f"KILL {session}")
-                except pymysql.Error:  # it has ended since
-                    continue
+
+    def drop_database(self, database):
+        self.end_sessions(database.name)
+        with closing(self.connect()) as connection, connection.cursor() as cursor:
             cursor.execute("SET foreign_key_checks = 0")
             cursor.execute(f"DROP DATABASE {database.name}")
 
     def close(self):
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
         shutil.rmtree(self.folder)
 
 
 def _with_table_keys(tree):
-    """These servers index no TEXT, and pass over a REFERENCES that stands with its column."""
+    """These servers index no TEXT, cannot place NULLs, and pass over a REFERENCES that stands with its column."""
+    for index in tree.find_all(exp.Index):
+        for key in index.find_all(exp.Ordered):
+            key.set("nulls_first", not key.args.get("desc"))
     for column in list(tree.find_all(exp.ColumnDef)):
         if column.kind and column.kind.is_type("text"):
             column.set("kind", exp.DataType.build("varchar(500)"))

@@ -11,6 +11,7 @@ from sqlward.sql.lexer import at
 from sqlward.sql.lineage import Lineage, Origin, Query, Source
 from sqlward.sql.outline import CLAUSES
 from sqlward.sql.parse import Text
+from sqlward.sql.selects import conjuncts
 from sqlward.sql.shape import is_plain_cast
 from sqlward.sql.template import Copy, Piece
 
@@ -20,6 +21,7 @@ _CLOCK_ARITHMETIC = (
     *(exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Paren, exp.Interval, exp.Var, exp.Literal, exp.Placeholder, exp.DataType),
     *(exp.CurrentDate, exp.CurrentTimestamp, exp.TimestampTrunc, exp.DateTrunc, exp.Date, exp.Datetime),
 )
+_MOST_RANGE_ENDS = 16
 _ORDERED = (Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.INTEGER)
 
 
@@ -27,9 +29,13 @@ def copyable(lineage: Lineage, hazards: Hazards) -> dict[Source, list[Comparison
     """Each is false for NULL and must hold of every row of its SELECT, so it is sound on either side of any join."""
     found: dict[Source, list[Comparison]] = defaultdict(list)
     for query in lineage.queries if not _has_twin_aliases(lineage) else ():
-        where = _conjuncts(query.node.args.get("where"))
+        where = conjuncts(query.node.args.get("where"))
         equal = _equal_columns(lineage, query, where)
         for conjunct in where:
+            if isinstance(conjunct, exp.Or) and (ranged := _ranged_column(lineage, conjunct, hazards)):
+                if ranged.source in query.sources:
+                    found[ranged.source].append(list(_copy_of_ranges(lineage.text, conjunct, ranged)))
+                continue
             if not (isinstance(conjunct, COMPARISONS) or is_safe_pattern(conjunct)):
                 continue
             column = next(
@@ -54,22 +60,37 @@ def _has_twin_aliases(lineage: Lineage) -> bool:
     return len(spelled) > len({name.lower() for name in spelled})
 
 
-def _conjuncts(clause: exp.Expr | None) -> list[exp.Expr]:
-    found, pending = [], [clause] if clause else []
-    while pending:
-        node = pending.pop()
-        if isinstance(node, exp.Where | exp.And | exp.Paren):
-            pending += node.iter_expressions()
-        else:
-            found.append(node)
-    return found
+def _ranged_column(lineage: Lineage, either: exp.Or, hazards: Hazards) -> Origin | None:
+    """The column, where every branch only compares that one with constants."""
+    origins = []
+    for node in either.walk(prune=lambda node: not isinstance(node, exp.And | exp.Or)):
+        if isinstance(node, exp.And | exp.Or):
+            continue
+        is_simple = isinstance(node, exp.EQ | exp.LT | exp.LTE | exp.GT | exp.GTE) and type(node.this) is exp.Column
+        if not (is_simple and is_constant(node.expression) and hazards.is_steady(lineage.field_of(node.this))):
+            return None
+        origins.append(lineage.origin_of(node.this))
+    first = origins[0]
+    is_one = len(origins) <= _MOST_RANGE_ENDS and all(origin is first for origin in origins)
+    return first if is_one and first and first.source.table and not first.column.mask else None
+
+
+def _copy_of_ranges(text: Text, node: exp.Expr, target: Origin) -> Iterator[Piece | Copy]:
+    if isinstance(node, exp.And | exp.Or):
+        yield "("
+        yield from _copy_of_ranges(text, node.this, target)
+        yield f" {node.key.upper()} "
+        yield from _copy_of_ranges(text, node.expression, target)
+        yield ")"
+    else:
+        yield from next(_copies(text, node, node.this, target))
 
 
 def _equal_columns(lineage: Lineage, query: Query, where: list[exp.Expr]) -> dict[Origin, list[Origin]]:
     """Columns of one exact type that inner joins make equal."""
     equal: dict[Origin, list[Origin]] = defaultdict(list)
     joins = query.node.args.get("joins") or []
-    inner = [] if any(join.side for join in joins) else [c for join in joins for c in _conjuncts(join.args.get("on"))]
+    inner = [] if any(join.side for join in joins) else [c for join in joins for c in conjuncts(join.args.get("on"))]
     for conjunct in (*where, *inner):
         if isinstance(conjunct, exp.EQ) and type(conjunct.left) is type(conjunct.right) is exp.Column:
             left, right = lineage.origin_of(conjunct.left), lineage.origin_of(conjunct.right)
@@ -122,7 +143,7 @@ def _operand_end(text: Text, index: int) -> int:
     depth = 0
     while index < len(text.lexemes):
         word = at(text.lexemes, index).word
-        if not depth and (word in ("and", "&", ")") or word in CLAUSES):
+        if not depth and (word in ("and", "or", "xor", "&", "|", ")") or word in CLAUSES):
             break
         depth += (word == "(") - (word == ")")
         index += 1

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from sqlward.sql.lexer import at
 from sqlward.sql.lineage import Lineage
+from sqlward.sql.parse import unreadable
 from sqlward.sql.template import Copy, Edit
 
 
@@ -15,6 +16,10 @@ def rename_ctes(lineage: Lineage, trusted: bool) -> Iterator[Edit]:
     if not text.dialect.loses_ctes or "with" not in text.names:
         return
     renamed: dict[str, str] = {}
+    named = [cte.args["alias"].this for cte in lineage.tree.find_all(exp.CTE)]
+    named += [node.this for node in lineage.tree.find_all(exp.Table) if isinstance(node.this, exp.Identifier)]
+    if not all(text.lexemes[text.span_of(name)[0]].name for name in named):
+        raise unreadable()  # a string that stands for a name
     for cte in lineage.tree.find_all(exp.CTE):
         index = text.span_of(cte.args["alias"].this)[0]
         name = f"sqlward_{'inner' if trusted else 'with'}_{len(renamed) + 1}"

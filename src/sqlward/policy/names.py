@@ -20,6 +20,8 @@ class Names:
         self._folded = {
             (dialect.fold(key.schema), dialect.fold(key.name)): table for key, table in catalog.tables.items()
         }
+        self._view_schema = dialect.view_schema
+        self._fold = dialect.fold
         self._keep_case = dialect.table_names_keep_case
         self._bare: dict[str, list[Table]] = defaultdict(list)
         self.children: dict[TableKey, list[Table]] = defaultdict(list)
@@ -36,6 +38,16 @@ class Names:
         if self._own_catalog and len(parts) > 2 and tuple(parts[:-2]) != (self._own_catalog,):
             schemas = [".".join(parts[:-1])]
         return next((table for schema in schemas if (table := self._folded.get((schema, parts[-1])))), None)
+
+    def in_view(self, parts: Sequence[str], view: Table) -> Table | None:
+        """Likewise in a view's definition. None too where it cannot be told."""
+        if self._view_schema == "own" and len(parts) == 1:
+            return self.in_sql((self._fold(view.schema), *parts)) or self.in_sql(parts)
+        if self._view_schema == "unknown" and len(parts) < 3:
+            found = [t for t in self.called(parts[-1]) if len(parts) == 1 or t.schema.rpartition(".")[2] == parts[0]]
+            found = [table for table in found if not table.system] or found
+            return found[0] if len(found) == 1 and (len(parts) > 1 or found[0].schema == view.schema) else None
+        return self.in_sql(parts)
 
     def _as_spelled(self, parts: Sequence[str]) -> Table | None:
         for schema in parts[-2:-1] or self.catalog.search_path:
@@ -56,6 +68,7 @@ class Names:
             candidates = list(self.catalog.tables.values())
         else:
             candidates = self.called(wanted) or self.called(wanted.partition(".")[2])
+            candidates = candidates or self.called(wanted.rpartition(".")[2])
         return [
             table
             for table in candidates

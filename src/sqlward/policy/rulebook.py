@@ -172,11 +172,11 @@ class Rulebook:
     def functions(self, confined: bool) -> FunctionGuard:
         return FunctionGuard(self.catalog, self.dialect, self.database.allow_functions, confined)
 
-    def resolve_whole(self, statement: Read, marked: bool = False) -> Lineage:
+    def resolve_whole(self, statement: Read, marked: bool = False, view: Table | None = None) -> Lineage:
         """Resolve an administrator's text, which may name any table."""
 
         def find(parts: tuple[str, ...], called: bool) -> Table | None:
-            table = self.names.in_sql(parts)
+            table = self.names.in_view(parts, view) if view else self.names.in_sql(parts)
             if called:
                 return table if table and table.kind == "virtual table" else None
             if table is None:

@@ -41,6 +41,8 @@ def compile_rule(rule: str, ward: Ward, book: "Rulebook") -> Pieces:
     others = {source: book.ward(source.table) for source in lineage.references if source.table}
     # As in PostgreSQL's policies, a table that a rule reads is under its own rule. Under NOT, that would widen.
     ruled = {source: other for source, other in others.items() if not other.refusal and _is_positive(source.node)}
+    if any(lexeme.word == "xor" for lexeme in text.lexemes):  # which the parser was given as OR
+        ruled = {}
     ward.grounds.names |= calls.names
     for other in others.values():
         ward.grounds.add(other.grounds)

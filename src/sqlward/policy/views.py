@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from sqlward.errors import TABLE_NOT_ALLOWED, Refusal
+from sqlward.errors import TABLE_NOT_ALLOWED, UNKNOWN_TABLE, Refusal
 from sqlward.guard.statements import check_read
 from sqlward.policy.reach import has_star, names_in
 from sqlward.policy.rewrite import hazards_of, rewrite
@@ -24,8 +24,11 @@ def inherit_through_view(ward: Ward, book: "Rulebook") -> None:
     table = ward.table
     definition = table.definition or ""
     try:
-        lineage = book.resolve_whole(check_read(read(definition, book.dialect)), marked=True)
-    except Refusal:
+        lineage = book.resolve_whole(check_read(read(definition, book.dialect)), marked=True, view=table)
+    except Refusal as refusal:
+        is_beyond = refusal.code == UNKNOWN_TABLE and book.dialect.view_schema != "path"
+        if is_beyond and (book.limits_any_rows or book.marks_any_column):
+            _refuse_unless_ruled(ward, book, rows=book.limits_any_rows)
         _inherit_by_names(ward, book, Text(definition, book.dialect, lex(definition, book.dialect)))
         return
     bases = {source: book.ward(source.table) for source in lineage.references if source.table}

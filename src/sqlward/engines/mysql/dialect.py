@@ -105,6 +105,8 @@ def dialect_for(flavor: Flavor) -> Dialect:
             ),
             "hash": f"CONCAT('h_', LEFT(SHA2(CONCAT(CAST({{key}} AS BINARY), {_BYTES}), 256), 24))",
         },
+        indexes_expressions=False,
+        indexed_by_prefix=re.compile(r"(tiny|medium|long)?(text|blob).*", re.IGNORECASE),
         fence=f"LIMIT {NO_LIMIT}",
         plans_read_rows=True,
         row_list="{}",

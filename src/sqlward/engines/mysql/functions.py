@@ -57,9 +57,9 @@ _SHAPES = """
 """
 _BOUNDS = "contains coveredby covers disjoint equals intersects overlaps touches within"
 _MYSQL = """
-    any_value bin_to_uuid etag from_vector geomcollection grouping gtid_subset gtid_subtract icu_version is_uuid
-    json_schema_validation_report json_storage_free json_storage_size ps_current_thread_id ps_thread_id regexp_like
-    roles_graphml statement_digest statement_digest_text string_to_vector to_vector uuid_to_bin
+    any_value bin_to_uuid distance etag from_vector geomcollection grouping gtid_subset gtid_subtract icu_version
+    is_uuid json_schema_validation_report json_storage_free json_storage_size ps_current_thread_id ps_thread_id
+    regexp_like roles_graphml statement_digest statement_digest_text string_to_vector to_vector uuid_to_bin
     validate_password_strength vector_dim vector_to_string
 """
 _MARIADB = """

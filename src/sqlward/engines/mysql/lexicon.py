@@ -15,7 +15,7 @@ _PLAIN_VARIABLES = (
 _REFUSED = r"""
     /\*(?:[!+]|[mM]!)  # the server runs what such a comment holds
   | [{}]  # ODBC escapes
-  | [0-9]+_ | 0[XBoO] | 0x[0-9a-fA-F]*_ | 0b[01]*[2-9a-fA-F_] | (?<=[\w`"$])\.[0-9]  # names, though they look like numbers
+  | [0-9]+_ | 0[XBoO] | 0x[0-9a-fA-F]*_ | 0b[01]*[2-9a-fA-F_] | (?<=[\w`"$])\.[0-9]  # names that look like numbers
 """
 _SELECT_OPTIONS = re.compile(r"high_priority|straight_join|sql_((small|big|buffer)_result|(no_)?cache|calc_found_rows)")
 _ESCAPED = re.compile(r"\\(.)|''", re.DOTALL)
@@ -57,6 +57,8 @@ def for_parser(flavor: Flavor, lexemes: Sequence[Lexeme], index: int) -> str | N
         return f"`{text[1:-1].replace('`', '?')}`"
     if word == "xor":
         return "OR "  # the parser would bind it as tightly as AND
+    if word == "values" and index == 0 and at(lexemes, 1).word == "(":
+        return "SELECT"  # to the parser, it would be the function of that name
     if word == "distinctrow":
         return "DISTINCT".ljust(len(text))
     if _SELECT_OPTIONS.fullmatch(word):

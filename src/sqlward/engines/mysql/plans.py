@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from sqlward.catalog.model import Table
-from sqlward.engines.base import PlanStep
+from sqlward.engines.base import Flow, PlanStep
 from sqlward.results.model import Rows
 from sqlward.sql.dialect import Dialect
 from sqlward.sql.lexer import at, lex
@@ -62,6 +62,7 @@ class _Reader:
         for line in lines:
             if line["select_type"] != "UNION RESULT":
                 self._blocks[int(line["id"])].append(line)
+        self._read: set[int] = set()
         self._held = {int(found[1]) for line in lines if (found := _OTHER_BLOCK.fullmatch(line["table"] or ""))}
         self._branches: dict[int, list[int]] = defaultdict(list)
         self._subqueries: dict[int, list[int]] = defaultdict(list)
@@ -85,6 +86,7 @@ class _Reader:
         return max(outer, key=lambda other: prod(_kept(line) or 1 for line in self._blocks[other]))
 
     def _query(self, number: int) -> PlanStep:
+        self._read.add(number)
         branches = [self._block(one) for one in (number, *self._branches[number])]
         return PlanStep("Append", children=tuple(branches)) if len(branches) > 1 else branches[0]
 
@@ -115,8 +117,10 @@ class _Reader:
     def _access(self, line: Line) -> PlanStep:
         alias, kind = line["table"] or "", (line["type"] or "").removeprefix("hash_")
         if (found := _OTHER_BLOCK.fullmatch(alias)) and (number := int(found[1])) in self._blocks:
-            flow: Any = "streams" if self._kind(number).startswith(("LATERAL", "DEPENDENT")) else "keeps"
-            return PlanStep("Materialize", rows=_kept(line), children=(self._query(number),), flow=flow)
+            # A CTE is read once, however often it is named, and may name itself.
+            children = () if number in self._read else (self._query(number),)
+            flow: Flow = "streams" if self._kind(number).startswith(("LATERAL", "DEPENDENT")) else "keeps"
+            return PlanStep("Materialize", rows=_kept(line), children=children, flow=flow)
         if not kind:
             return PlanStep("Result", rows=1)
         index = None if kind == "ALL" else (line["key"] or "").rpartition(":")[2].partition("|")[0] or None

@@ -126,7 +126,8 @@ class Version:
             one_of("table_name", [key.name], self._dialect),
         )
         return f"""SELECT COUNT(*), GROUP_CONCAT(CONCAT_WS(' ', QUOTE(column_name), column_type, column_key, extra,
-            generation_expression) ORDER BY ordinal_position) FROM information_schema.columns WHERE {schema} AND {name}"""
+            generation_expression) ORDER BY ordinal_position)
+            FROM information_schema.columns WHERE {schema} AND {name}"""
 
 
 def version_of(statement: Approved) -> Version:
