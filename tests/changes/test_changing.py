@@ -47,6 +47,7 @@ REFUSED = [
     ("invalid_argument", "update", "orders", where(id=10), {"amount": "much"}),
     ("invalid_argument", "update", "orders", where(id=10), {"amount": [1]}),
     ("invalid_argument", "update", "orders", where(id=10), {"customer_id": 1.5}),
+    ("invalid_argument", "update", "orders", where(id=10), {"customer_id": 12345678901234567.0}),
     ("invalid_argument", "update", "customers", where(id=1), {"name": "card [REDACTED]"}),
     ("unknown_table", "delete", "sqlward_journal", where(id="x"), None),
     ("unknown_table", "delete", "orders; DROP TABLE orders", where(id=1), None),
@@ -103,6 +104,16 @@ def test_only_listed_tables_can_be_changed(shop, connect):
         assert gateway.call("change_data", **pay()).refusal.code == "unknown_tool"
     with Gateway(shop.url) as local:
         assert local.call("change_data", **pay()).refusal.code == "unknown_tool"
+
+
+def test_a_declared_target_offers_only_its_fields(shop, connect):
+    ana = connect(shop, MANAGER | {"sql": False}, targets={"sales": {"table": "orders", "fields": ["id", "status"]}})
+    assert change(ana, "update", "sales", where(id=10), {"amount": 1}).refusal.code == "unknown_column"
+    assert change(ana, "delete", "sales", where(amount=7)).refusal.code == "unknown_column"
+    deleted = change(ana, "delete", "sales", where(id=10))
+    restored = ana.call("search_data", action="rollback", transaction_id=deleted.envelope["metadata"]["transaction_id"])
+    assert deleted.data == restored.data == [{"id": 10, "status": "new"}]
+    assert shop.query("SELECT amount FROM orders WHERE id = 10")[1] == [(5.5,)]
 
 
 def test_the_row_cap(shop, connect):

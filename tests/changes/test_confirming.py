@@ -175,6 +175,9 @@ def test_rest_and_administrators(shop, tmp_path):
         assert send("ben", f"/admin/changes/{renaming}/approve").status_code == 403
         assert send("ben", f"/admin/changes/{applied['id']}/rollback").status_code == 403
 
+        viewing = {"Sqlward-View-As": "manager"}
+        for who, path in ("root", f"/admin/changes/{renaming}/approve"), ("root", "/mcp/v1/tools/change_data"):
+            assert send(who, path, rename, **viewing).status_code in (403, 404)
         assert send("root", f"/admin/changes/{renaming}/approve").json()["data"][0]["name"] == "Eve"
         assert send("root", f"/admin/changes/{renaming}/reject").status_code == 409
         undone = send("aud", f"/admin/changes/{applied['id']}/rollback").json()

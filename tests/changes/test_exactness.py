@@ -1,6 +1,7 @@
 """Random changes, rolled back, leave every stored value as it was; and what is particular to one engine."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -215,6 +216,15 @@ def test_postgres_row_security_holds_and_the_journal_stays_the_logins(postgres, 
     database.execute(f"REVOKE INSERT ON t FROM {clerk}")
     assert ana.call("change_data", operation="delete", target="t", filters="a = 0").refusal.code == "not_reversible"
     assert not ana.call("execute_sql", sql="DELETE FROM t").success
+
+
+def test_postgres_behind_a_pooler_with_one_connection(postgres, pgbouncer, connect):
+    database = postgres.create_database(T)
+    make_journal(url := pgbouncer.url(database))
+    ana = connect(replace(database, url=url), ALL, pool_size=1)
+    metadata = ana.call("change_data", operation="delete", target="t", filters="id = 1").envelope["metadata"]
+    ana.call("rollback_change", transaction_id=metadata["transaction_id"]).raise_for_refusal()
+    assert database.query("SELECT * FROM t")[1] == [(1, 1, 1)]
 
 
 def test_sqlite_never_replaces_a_row_or_takes_a_null_key(sqlite, attempt):

@@ -20,6 +20,7 @@ from sqlward.engines.writing import MOST_BYTES, Step, Violation, WriteTransactio
 from sqlward.errors import RESULT_TOO_LARGE, Refusal
 from sqlward.intent.clock import clock_for
 from sqlward.intent.conditions import where_clause
+from sqlward.intent.running import current_targets
 from sqlward.policy.callers import Caller
 from sqlward.road import Database
 from sqlward.stages import Statement
@@ -48,19 +49,20 @@ class Change:
         return digest(caller.name, caller.role, json.dumps(self._request.as_json(), default=str))
 
     async def rehearse(self) -> Tried | Entry | None:
-        return await persistently(lambda: self._attempt(commit=False))
+        return await persistently(self._call, lambda: self._attempt(commit=False))
 
     async def apply(self, approved_by: str | None = None, rows_digest: str | None = None) -> Tried | Entry | None:
-        return await persistently(lambda: self._attempt(True, approved_by, rows_digest))
+        return await persistently(self._call, lambda: self._attempt(True, approved_by, rows_digest))
 
     async def _attempt(
         self, commit: bool, approved_by: str | None = None, expected: str | None = None
     ) -> Tried | Entry | None:
         call, request, traits = self._call, self._request, self._engine.write_traits
         limits, operation = call.database.config.limits, request.operation
-        access = await call.database.access(call.caller)
-        subject = Subject(access, call.caller, access.find(request.target).key, traits)
-        log = Journal(access.book, traits)
+        targets = await current_targets(call)
+        target = targets.get(request.target)
+        subject = Subject(targets.access, call.caller, target.table.key, target.fields, traits)
+        log = Journal(targets.access.book, traits)
         self._require_few(len(request.values or ()))
         values = [read_row(row, subject, operation) for row in request.values or () if row]
         selection = await self._selection(subject)
@@ -103,7 +105,7 @@ class Change:
     async def _selection(self, subject: Subject) -> Statement:
         """The keys of the rows to change. It first runs as a plain read, so the cost gate and breakers apply."""
         call, filters = self._call, self._request.filters or ()
-        where, values = where_clause(filters, subject.seen, subject.dialect, await clock_for(call, filters))
+        where, values = where_clause(filters, subject.offered, subject.dialect, await clock_for(call, filters))
         most = call.database.config.writes.max_rows
         sql = f"SELECT {subject.key_list} FROM {subject.name} WHERE {where or '1 = 0'} LIMIT {most + 1}"
         await call.query(sql, values)
@@ -144,6 +146,12 @@ class Change:
         details = spelled({"role": caller.role, "attributes": dict(caller.attributes), "preview": preview.as_json()})
         opening = self._id, journal.FORMAT_VERSION, journal.now(), caller.name, approved_by, self._request.operation
         return Entry(*opening, self.request_digest, None, None, details, dumped)
+
+
+def recorded(entry: Entry) -> tuple[Caller, Preview]:
+    """Who made a change, and how they saw it."""
+    details = json.loads(entry.details)
+    return Caller(entry.caller, details["role"], details["attributes"]), Preview(**details["preview"])
 
 
 def _require_identified(subject: Subject, keys: Sequence[Row], before: State) -> None:

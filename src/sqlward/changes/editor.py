@@ -80,9 +80,7 @@ class Editor:
             ]
         else:
             steps = subject.delete(keys) if operation == "insert" else subject.reinsert(images.before)
-        written, seen, _ = (await self.run(steps, subject.lock_images(keys), subject.read_as_caller(keys), finally_))[
-            1:
-        ]
+        _, written, seen, _ = await self.run(steps, subject.lock_images(keys), subject.read_as_caller(keys), finally_)
         if as_set(written.rows) != as_set(images.before):
             raise subject.irreversible("the database does not take its old values back exactly")
         if len(seen.rows) != len(images.before):
@@ -154,7 +152,7 @@ class Editor:
                 what = "may no longer be within your rules" if subject.ward.limits_rows else "was deleted"
             else:
                 names = images.differences(left[key], found[key])
-                shown = ", ".join(name for name in names if name not in subject.ward.marked)
+                shown = ", ".join(name for name in names if (c := subject.offered.column(name)) and not c.mask)
                 what = (f"was changed in {shown}" if shown else "was changed") if names else None
             if what:
                 cells = zip(images.key, images.key_of(row), strict=True)

@@ -54,7 +54,8 @@ class Preview:
                 break
             for side, row in zip([k for k, side in zip(kept, (old, new), strict=True) if side], rows, strict=True):
                 side.append(row if room >= 0 else [_clipped(cell, False, 20) for cell in row])
-        return cls(operation, list(subject.table.key), subject.label, count, names, *kept)
+        whole = cls(operation, list(subject.table.key), subject.label, count, names, *kept)
+        return whole.only({column.name for column in subject.offered.columns})
 
     @property
     def rows(self) -> list[Cells]:

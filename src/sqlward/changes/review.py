@@ -1,10 +1,11 @@
 """Deciding on changes: by the program that proposed one, or by an administrator."""
 
-import json
+from contextlib import suppress
 from typing import Any
 
 from sqlward.catalog.model import TableKey
 from sqlward.changes import answers
+from sqlward.changes.change import recorded
 from sqlward.changes.codes import JOURNAL_MISSING
 from sqlward.changes.flow import carry_out
 from sqlward.changes.journal import Entry, Journal
@@ -50,7 +51,7 @@ async def roll_back_any(call: Call, transaction_id: str) -> Answer:
     """The rules of whoever made the change do not bind an administrator, but the database's own row security does."""
     _require_admin(admin := call.caller)
     database, entry = await find_entry(call, admin, _writable(call), transaction_id)
-    author, preview = _details(entry)
+    author, preview = recorded(entry)
     shown = await _require_sight(admin, database, preview, _same(admin, author))
     role = database.role(author)
     is_bound = (role and (role.settings or role.db_role)) or await _is_limited(admin, database, preview)
@@ -60,12 +61,12 @@ async def roll_back_any(call: Call, transaction_id: str) -> Answer:
 
 async def list_changes(call: Call, limit: int) -> Json:
     _require_admin(admin := call.caller)
-    databases = {database.name: database for database in _writable(call)}
+    databases = {db.name: db for db in _writable(call) if any(role.write for role in db.config.roles.values())}
     accesses = {name: await database.primary.access(admin) for name, database in databases.items()}
     applied = []
     for name, database in databases.items():
         for entry in await _latest(database, accesses[name], limit):
-            author, preview = _details(entry)
+            author, preview = recorded(entry)
             if item := _described(accesses[name], preview, _same(admin, author)):
                 history = {key: getattr(entry, key) for key in ("approved_by", "rolled_back_at", "rolled_back_by")}
                 status = "rolled_back" if entry.rolled_back_at else "applied"
@@ -89,7 +90,11 @@ async def _apply(call: Call, pending: Pending, requester: Caller) -> Answer:
 
 async def _reject(call: Call, pending: Pending) -> Answer:
     require_able(call.caller)
-    call.target = call.deployment.databases[pending.database]
+    call.target, entry = call.deployment.databases[pending.database], None
+    with suppress(Refusal):  # a server that was killed just after its commit left word only in the journal
+        _, entry = await find_entry(call, call.caller, [call.target], pending.id)
+    if entry:
+        raise applied_before(entry.id)
     await Waiting(call.deployment).decline(pending)
     call.trace.statements.append(f"REJECT {pending.preview.target} -- {pending.id}")
     return answers.rejected(pending)
@@ -114,11 +119,6 @@ def _writable(call: Call) -> list[Database]:
         for database in call.deployment.databases.values()
         if database.role(call.caller) and database.config.roles and isinstance(database.primary.engine, Writable)
     ]
-
-
-def _details(entry: Entry) -> tuple[Caller, Preview]:
-    details = json.loads(entry.details)
-    return Caller(entry.caller, details["role"], details["attributes"]), Preview(**details["preview"])
 
 
 def _same(one: Caller, other: Caller) -> bool:

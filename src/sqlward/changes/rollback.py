@@ -1,6 +1,7 @@
 """Undoing a change from its journal entry."""
 
 from sqlward.changes import answers, journal
+from sqlward.changes.change import recorded
 from sqlward.changes.codes import ALREADY_DONE, CONFLICT, JOURNAL_MISSING, NOT_REVERSIBLE, OUTSIDE_RULES
 from sqlward.changes.editor import UNDONE_BY, Editor
 from sqlward.changes.images import Images
@@ -9,6 +10,7 @@ from sqlward.changes.preview import Preview
 from sqlward.changes.subject import Subject
 from sqlward.changes.tools import ROLLBACK_CHANGE
 from sqlward.changes.writer import persistently, refusal_for, writing_as
+from sqlward.engines.base import StaleCatalog
 from sqlward.engines.writing import Violation
 from sqlward.errors import FORBIDDEN, NOT_FOUND, Refusal
 from sqlward.policy.callers import Caller
@@ -56,11 +58,13 @@ async def roll_back(call: Call, actor: Caller, database: Database, entry: Entry)
         access = await own.database.access(actor)
         if images.table not in access.visible.tables:
             raise Refusal(CONFLICT, "The table of that change is gone, or closed to you.", "Ask an administrator.")
-        subject = Subject(access, actor, images.table, engine.write_traits)
+        subject = Subject(access, actor, images.table, recorded(entry)[1].columns, engine.write_traits)
         if (subject.layout, subject.key_names) != (images.columns, images.key):
             raise Refusal(CONFLICT, f"The columns of {subject.label} have changed since.", "Make a new change.")
         log = Journal(access.book, engine.write_traits)
-        basis = subject.approve(Statement(f"SELECT * FROM {subject.name}"))
+        basis = (await own.database.prepare(actor, Statement(f"SELECT * FROM {subject.name}"), call.trace)).approved
+        if basis.catalog is not access.book.catalog:
+            raise StaleCatalog
         try:
             async with engine.transaction(basis, limits.timeout_seconds) as transaction:
                 _require_standing(entry.id, await log.find(transaction, lock=True, id=entry.id))
@@ -75,11 +79,10 @@ async def roll_back(call: Call, actor: Caller, database: Database, entry: Entry)
         except Refusal as refusal:
             raise _conflict(refusal) if refusal.code in (NOT_REVERSIBLE, OUTSIDE_RULES) else refusal from None
         call.trace.statements.append(f"ROLLBACK {subject.label} -- {entry.id}")
-        call.trace.tables.add(subject.label)
         call.trace.rows = undoing.row_count
         return answers.rolled_back(entry.id, undoing, database)
 
-    return await persistently(attempt)
+    return await persistently(call, attempt)
 
 
 def unknown_transaction(transaction_id: str) -> Refusal:

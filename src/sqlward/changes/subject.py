@@ -1,6 +1,7 @@
 """A table that one caller may change, and the statements that read and write its rows by key."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from sqlward.catalog.model import Column, Table, TableKey
@@ -35,7 +36,11 @@ class Binder:
 
 
 class Subject:
-    def __init__(self, access: Access, caller: Caller, key: TableKey, traits: WriteTraits) -> None:
+    """`seen` is the table as the caller's rules show it, and `offered` as far as the target's fields go."""
+
+    def __init__(
+        self, access: Access, caller: Caller, key: TableKey, fields: Collection[str], traits: WriteTraits
+    ) -> None:
         book = access.book
         self.access = access
         self.caller = caller
@@ -43,6 +48,7 @@ class Subject:
         self.dialect = book.dialect
         self.table = book.catalog.tables[key]
         self.seen = access.visible.tables[key]
+        self.offered = replace(self.seen, columns=tuple(c for c in self.seen.columns if c.name in fields))
         self.ward = book.ward(self.table)
         self.label = book.catalog.label(key)
         self.name = self.dialect.quoted(*key)

@@ -1,5 +1,6 @@
 """A caller's new values, read by the type of each column."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from sqlward.tools.params import choices_hint, shown
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _ENDLESS = re.compile(r"-?infinity|nan", re.IGNORECASE)
 _DEEPEST_ARRAY = 6
+_DIGITS_OF_A_DOUBLE = 15
 
 
 def read_row(given: Mapping[str, Any], subject: Subject, operation: Operation) -> dict[Column, Any]:
@@ -50,7 +52,7 @@ def require_unrounded(values: Sequence[Mapping[Column, Any]], subject: Subject, 
 
 
 def _column(name: str, subject: Subject) -> Column:
-    columns = subject.seen.columns
+    columns = subject.offered.columns
     found = [c for c in columns if c.name == name] or [c for c in columns if c.name.lower() == name.strip().lower()]
     if len(found) != 1:
         hint = choices_hint(name, [column.name for column in columns])
@@ -95,6 +97,8 @@ def _read(given: Any, column: Column, is_loose: bool) -> Any:
         _whole(given, column)
         if not is_loose and column.kind in (Kind.FLOAT, Kind.DECIMAL, *MOMENTS) and _ENDLESS.fullmatch(given):
             return given
+    if isinstance(given, float):
+        _require_intact(given, column)
     if isinstance(given, bool) and column.kind in (Kind.DECIMAL, Kind.FLOAT):
         raise unreadable(given, column, "is not a number", "Give a number.")
     if (
@@ -107,6 +111,15 @@ def _read(given: Any, column: Column, is_loose: bool) -> Any:
     value = read_value(given, column)
     # Where a date is only text, it keeps the spelling that the caller has seen in the other rows.
     return given if is_loose and column.kind in MOMENTS and _ISO.fullmatch(str(given)) else value
+
+
+def _require_intact(number: float, column: Column) -> None:
+    """A JSON parser on the way here has rounded a number that has more digits than a double holds."""
+    if not math.isfinite(number):
+        raise unreadable(number, column, "is not a finite number", "Give a number, or null.")
+    digits = Decimal(repr(number)).normalize().as_tuple().digits
+    if column.kind in (Kind.INTEGER, Kind.DECIMAL) and len(digits) > _DIGITS_OF_A_DOUBLE:
+        raise unreadable(number, column, "may have lost digits", 'Give it as a text, such as "12.50".')
 
 
 def _elements(given: Any, column: Column, depth: int) -> Any:

@@ -9,8 +9,9 @@ from sqlward.changes.editor import outside_rules
 from sqlward.changes.subject import Subject
 from sqlward.engines.base import StaleCatalog
 from sqlward.engines.writing import Constraint, Violation, Writable
-from sqlward.errors import FORBIDDEN, Refusal
+from sqlward.errors import FORBIDDEN, PERMISSION_DENIED, Refusal
 from sqlward.policy.callers import Caller
+from sqlward.policy.censor import censor
 from sqlward.results.sanitize import redact_string
 from sqlward.road import Database
 from sqlward.tools.model import Call
@@ -49,7 +50,7 @@ def writing_as(call: Call, caller: Caller, database: Database) -> tuple[Call, Wr
     return replace(call, caller=caller, target=database.primary), engine
 
 
-async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
+async def persistently(call: Call, attempt: Callable[[], Awaitable[T]]) -> T:
     for _ in range(_ATTEMPTS):
         try:
             return await attempt()
@@ -57,6 +58,8 @@ async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
             continue
         except Refusal as refusal:
             refusal.message = redact_string(refusal.message)
+            if refusal.code == PERMISSION_DENIED and (prepared := call.trace.prepared):
+                censor(refusal, prepared)
             raise
     raise Refusal(CONFLICT, "The rows keep changing, so nothing was done.", "Try again.", retry_after=1)
 

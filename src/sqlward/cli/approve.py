@@ -35,6 +35,13 @@ def approve(
     return 0
 
 
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a user with no name
+        return "operator"
+
+
 async def _listing(config: "Path | None") -> str:
     from sqlward.changes.pending import Waiting
 
@@ -58,7 +65,7 @@ async def _decide(config: "Path | None", change_id: str, agreed: bool) -> str:
     from sqlward.results.reply import Reply
 
     # Whoever can read the config has the database's own login, so no caller of it need vouch for them.
-    operator = Caller(f"{getpass.getuser()} (command line)", None, admin=True)
+    operator = Caller(f"{_user()} (command line)", None, admin=True)
     async with open_gateway((), config) as gateway:
         label = "approve_change" if agreed else "reject_change"
         answer = await gateway.perform(label, "administrative", operator, lambda call: decide(call, change_id, agreed))

@@ -14,6 +14,7 @@ from typing import Any
 
 from sqlward.catalog.model import Kind
 from sqlward.engines.failures import LOCK_WAIT_SECONDS, not_a_read
+from sqlward.engines.file_state import file_state
 from sqlward.engines.sqlite.authorizer import only_reads
 from sqlward.engines.sqlite.dialect import HASH_FUNCTION, keyed_hash
 from sqlward.engines.sqlite.errors import missing_file
@@ -82,15 +83,6 @@ class Connection:
         if cursor.description is None:
             raise not_a_read()
         return cursor, result_columns(cursor.description)
-
-
-def file_state(path: str) -> tuple[int, ...] | None:
-    """SQLite's own counters miss a file that is replaced, or copied over by one with the same counts."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - every call passes here, and Path.stat is slower
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _wal_without_log(path: Path) -> bool:

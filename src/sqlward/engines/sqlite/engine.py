@@ -16,10 +16,11 @@ from sqlward.config.addresses import file_of
 from sqlward.config.models import DatabaseConfig
 from sqlward.engines.base import Engine, Finding, PlanStep, Size, StaleCatalog
 from sqlward.engines.collector import Collector
+from sqlward.engines.file_state import file_state
 from sqlward.engines.pool import Pool
 from sqlward.engines.sqlite import insight, plans
 from sqlward.engines.sqlite.catalog import read_catalog
-from sqlward.engines.sqlite.connection import Connection, file_state
+from sqlward.engines.sqlite.connection import Connection
 from sqlward.engines.sqlite.dialect import SQLITE
 from sqlward.engines.sqlite.errors import FAILURES, refusal_for
 from sqlward.engines.sqlite.quick import QuickConnection
