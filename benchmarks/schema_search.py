@@ -1,24 +1,18 @@
-"""How often `search_schema` has every table that a question needs among its first five, and how fast it is.
+"""How often `search_schema` has every table that a question needs among its first five.
 
 The questions are Spider's development set (Yu et al., CC BY-SA 4.0) and Defog's (Apache-2.0). The tables that a
 question needs are those that the engine read when it ran the question's published SQL. Spider's tables are empty, so
 only names and keys help there. The ranking's weights were chosen with these questions in view.
-
-Speed is measured through the Python API on PostgreSQL and SQLite, on Spider's 876 tables repeated to make 10,000.
-Each warm search asks a new question. "First answer" is a new gateway's first `execute_sql`, alone and while the
-first search is building its index.
 """
 
-import asyncio
 import gzip
 import itertools
 import json
 import statistics
-import time
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.support.report import elapsed_ms, percentile, table
+from benchmarks.support.report import table
 from sqlward import Gateway
 from tests.support import samples
 from tests.support.servers import server_class
@@ -96,39 +90,6 @@ def recall_rows(postgres, sqlite):
     yield "Defog, its 8 databases in one catalogue", found_all(together.url, defog, dotted)
 
 
-def ten_thousand():
-    count = 0
-    for copy in itertools.count():
-        for schema in spider_schemas():
-            if count >= 10_000:
-                return
-            count += len(schema["table_names"])
-            yield schema | {"db_id": f"{schema['db_id']}{copy}"}
-
-
-async def first_answer_ms(url, while_indexing):
-    async with Gateway(url) as gateway:
-        started = time.perf_counter()
-        search = while_indexing and asyncio.ensure_future(gateway.acall("search_schema", question="singers"))
-        (await gateway.acall("execute_sql", sql="SELECT 1")).raise_for_refusal()
-        elapsed = (time.perf_counter() - started) * 1000
-        if search:
-            await search
-    return elapsed
-
-
-def speed_row(engine, url):
-    questions = [line["question"] for line in samples.statements(DATA, "spider", "sqlite")[::5]]
-    with Gateway(url) as gateway:
-        gateway.call("execute_sql", sql="SELECT 1")
-        first, *warm = [
-            elapsed_ms(lambda asked=asked: gateway.call("search_schema", question=asked).raise_for_refusal())
-            for asked in questions
-        ]
-    answers = [asyncio.run(first_answer_ms(url, while_indexing)) for while_indexing in (False, True)]
-    return engine, statistics.median(warm), percentile(warm, 0.95), first, *answers
-
-
 def main():
     with closing(server_class("postgresql")()) as postgres, closing(server_class("sqlite")()) as sqlite:
         rows = []
@@ -136,9 +97,6 @@ def main():
             columns = list(zip(*outcomes, strict=True))
             rows.append([name, len(columns[0]), *(f"{statistics.mean(column):.1%}" for column in columns)])
         table(["Catalogue", "Questions", "All in the top 3", "All in the top 5"], rows)
-        header = ["10,000 tables", "Warm search, median ms", "95th percentile", "First search", "First answer"]
-        large = {"SQLite": with_prefixes(sqlite, ten_thousand()), "PostgreSQL": in_schemas(postgres, ten_thousand())}
-        table([*header, "While indexing"], [speed_row(engine, database.url) for engine, database in large.items()])
 
 
 if __name__ == "__main__":

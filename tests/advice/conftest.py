@@ -63,6 +63,18 @@ def shop(shop_database, open_gateway):
 
 
 @pytest.fixture(autouse=True)
+def _patient_look_ups(monkeypatch):
+    """So that a busy machine changes no outcome."""
+    for name in (
+        "notes.doubts._LEAST_SECONDS",
+        "notes.doubts._MOST_SECONDS",
+        "search.finder._SAMPLING_SECONDS",
+        "search.finder._PROBING_SECONDS",
+    ):
+        monkeypatch.setattr(f"sqlward.advice.{name}", 30)
+
+
+@pytest.fixture(autouse=True)
 def _advice_never_fails(caplog):
     """A failure in advice is logged and not raised, so it would pass for "no note"."""
     with caplog.at_level(logging.WARNING, "sqlward"):

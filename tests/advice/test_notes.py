@@ -1,5 +1,9 @@
 import pytest
 
+from sqlward import Gateway
+from sqlward.tools.model import Tool
+from sqlward.tools.query import advised_query
+
 pytestmark = pytest.mark.needs("keys")
 
 ITEMS = "orders o JOIN order_items i ON i.order_id = o.id"
@@ -44,6 +48,7 @@ WRONG = {
         "SELECT sum(total) FROM orders WHERE status IN ('canceled', 'void')",
         f"SELECT o.id FROM {ORDERS} WHERE c.country = 'Germany' AND o.status = 'shiped'",
         "WITH c AS (SELECT country AS land FROM customers) SELECT * FROM c WHERE land = 'Brasil'",
+        "WITH c AS (SELECT count(*) AS n FROM customers WHERE country = 'Brasil') SELECT * FROM c",
         "SELECT * FROM products WHERE title LIKE '%Expresso%'",
         "SELECT * FROM orders WHERE total = 21",
         "SELECT * FROM orders WHERE due = '2024-02-02'",
@@ -190,3 +195,19 @@ def test_a_misspelt_name_that_sqlite_reads_as_text(sqlite, open_gateway):
     assert "Did you mean label?" in notes(gateway, 'SELECT "lable" FROM t')["unknown_column"]
     assert notes(gateway, 'SELECT label, "ripe" FROM t WHERE label = "fig"') == {}
     assert "'fig'" in notes(gateway, 'SELECT label FROM t WHERE label = "Fig"')["value_not_found"]
+
+
+def test_a_look_up_that_runs_out_of_time_gives_no_note(shop, monkeypatch):
+    monkeypatch.setattr("sqlward.advice.notes.doubts._MOST_SECONDS", -1)
+    assert notes(shop, f"SELECT sum(o.total) FROM {ITEMS}") == {}
+
+
+def test_bound_values_are_judged_like_literals(shop_database):
+    async def bound(call):
+        sql = "SELECT id FROM orders WHERE status IN (:wanted) AND placed_at <= :until"
+        return await advised_query(call, sql, {"wanted": ["shiped"], "until": "2024-01-31"})
+
+    with Gateway(shop_database.url, tools=[Tool("bound", "", "query", bound)]) as gateway:
+        found = dict(gateway.call("bound").result.notes)
+    assert found.keys() == {"value_not_found", "date_bound"}
+    assert "Nearest: 'shipped'" in found["value_not_found"]

@@ -45,6 +45,7 @@ def test_a_column_of_another_table_comes_with_its_join(shop):
     joins = "JOIN order_items ON order_items.order_id = orders.id JOIN products ON order_items.product_id = products.id"
     assert joins in hint
     assert shop.call("execute_sql", sql=f"SELECT price FROM orders {joins}").success
+    assert error(shop, "SELECT customer_name FROM order_items")["suggestions"][0] == "customers.name"
     assert "inferred from names" in error(shop, "SELECT country FROM tickets")["hint"]
 
 

@@ -113,3 +113,11 @@ def test_its_entry_in_the_tool_list_is_short(sqlite, open_gateway):
 def test_synonyms_are_a_list_or_text():
     config = Config.model_validate({"databases": {"a": {"url": "a.db", "glossary": {"t": {"synonyms": "x，y, z"}}}}})
     assert config.databases["a"].glossary["t"].synonyms == ["x", "y", "z"]
+
+
+def test_sampling_that_is_cut_short_says_so_and_goes_on(chinook, open_gateway, monkeypatch):
+    gateway = open_gateway(chinook)
+    with monkeypatch.context() as hurried:
+        hurried.setattr("sqlward.advice.search.finder._SAMPLING_SECONDS", -1)
+        assert "values_incomplete" in dict(gateway.call("search_schema", question="genre Jazz").result.notes)
+    assert gateway.call("search_schema", question="genre Jazz").text.endswith("'Jazz' is in Genre.Name")

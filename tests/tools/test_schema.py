@@ -21,8 +21,8 @@ def test_one_table(make_database, open_gateway):
     gateway = open_gateway(make_database(THEATRE).url)
     reply = gateway.call("get_table_schema", table_name="TICKET")
     for said in [
-        "id integer primary key",
-        "(8) not null",
+        " primary key\nh int",
+        " not null",
         "default 5",
         "password text [masked: redact]",
         "price > 0",

@@ -101,9 +101,10 @@ class ColumnAdvice:
         for table in self._visible.tables.values():
             if table.key in present or table.is_part:
                 continue
+            may_be_named = table.key in near or wanted.startswith(table.name[:5].lower())
             for real in table.columns:
                 # `customer_name` on orders is the name of its customer.
-                is_named = table.key in near and name_likeness(name, f"{table.name} {real.name}") > 0.95
+                is_named = may_be_named and name_likeness(name, f"{table.name} {real.name}") > 0.95
                 if is_named or real.name.replace("_", "").lower() == wanted:
                     found.append((table, real, is_named))
         found.sort(key=lambda match: match[0].key not in near)

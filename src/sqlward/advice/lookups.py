@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from sqlward.catalog.model import Table
+from sqlward.catalog.model import Column, Kind, Table
 from sqlward.errors import Refusal
 from sqlward.policy.callers import Caller
 from sqlward.results.model import Cell, Rows
@@ -35,7 +35,11 @@ class LookUps:
 
     @property
     def spent(self) -> bool:
-        return self._left <= 0 or time.monotonic() > self._deadline
+        return self._left <= 0 or self.is_late
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self._deadline
 
     async def rows(self, sql: str, values: Mapping[str, Any] = {}, limit: int = 1) -> Rows | None:
         if self.spent:
@@ -45,7 +49,9 @@ class LookUps:
         try:
             statement, trace = Statement(sql, values), Trace(look_up=True)
             return await self._database.query(self._caller, statement, trace, limit=limit, timeout=timeout)
-        except Refusal:
+        except Refusal as refusal:
+            if refusal.retry_after is not None:  # the database is busy or down, so the rest would fare no better
+                self._deadline = 0
             return None
 
     async def row(self, sql: str, values: Mapping[str, Any] = {}) -> Sequence[Cell] | None:
@@ -58,12 +64,18 @@ class LookUps:
         return bool(found.rows) if found else None
 
     async def distinct(
-        self, table: Table, value: str, condition: str | None = None, values: Mapping[str, Any] = {}
+        self, table: Table, column: Column, value: str, condition: str | None = None, values: Mapping[str, Any] = {}
     ) -> tuple[list[str], bool] | None:
-        """The short values among a table's first rows, and whether those were all the values in those rows."""
+        """The short values among a table's first rows, commonest first, and whether those were all in those rows.
+
+        `value` is the column as SQL, perhaps inside a function.
+        """
         condition = condition or f"{value} IS NOT NULL"
         first = f"SELECT {value} AS v FROM {self.dialect.quoted(*table.key)} WHERE {condition} LIMIT {ROWS_READ}"
-        sql = f"SELECT v FROM ({first}) AS first_rows GROUP BY v ORDER BY count(*) DESC, v LIMIT {MOST_VALUES + 1}"
+        is_prose = column.kind is Kind.TEXT and not column.enum_values  # documents are not worth sorting
+        short = f"WHERE length(v) <= {4 * _LONGEST_VALUE}" if is_prose else ""
+        commonest = f"GROUP BY v ORDER BY count(*) DESC, v LIMIT {MOST_VALUES + 1}"
+        sql = f"SELECT v FROM ({first}) AS first_rows {short} {commonest}"
         if not (found := await self.rows(sql, values, MOST_VALUES)):
             return None
         texts = [str(cell) for [cell] in found.rows if not isinstance(cell, bytes)]

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from sqlward.sql.lexer import at, closing
 from sqlward.sql.lineage import Lineage, Query, Source
+from sqlward.sql.selects import conjuncts, own_nodes
 
 Span = tuple[int, int]  # lexemes, without the last
 Excerpt = list[str | int]  # text, and the slots of literals that differ from call to call
@@ -29,21 +30,6 @@ def bare(node: exp.Expr) -> exp.Expr:
     while isinstance(node, exp.Paren | exp.Alias):
         node = node.this
     return node
-
-
-def conjuncts(node: exp.Expr | None) -> Iterator[exp.Expr]:
-    pending = [node] if node else []
-    while pending:
-        part = bare(pending.pop())
-        if isinstance(part, exp.And):
-            pending += [part.expression, part.this]
-        else:
-            yield part
-
-
-def own_nodes(root: exp.Expr) -> Iterator[exp.Expr]:
-    """Without what is inside nested queries."""
-    return root.walk(bfs=False, prune=lambda node: node is not root and isinstance(node, exp.Select | exp.With))
 
 
 def is_aggregate(node: exp.Expr) -> bool:
@@ -99,6 +85,15 @@ class Reading:
                 if source.name == qualifier if qualifier else source.called(name):
                     return source, name
         return None
+
+    def unknown_columns(self) -> list[exp.Column]:
+        """Also `t.typo`, which an engine with structs could take for a field of the whole row."""
+        found = list(self.lineage.unknown)
+        for column in self.lineage.tree.find_all(exp.Column) if self.dialect.has_structs else ():
+            source, name = self.attribute(column) or (None, "")
+            if source and not (source.rest or source.called(name)):
+                found.append(column)
+        return found
 
     def attributes(self, root: exp.Expr, query: Query) -> frozenset[Attribute]:
         """The columns of this query's sources that an expression reads."""
@@ -204,7 +199,8 @@ class Reading:
         return self._clauses[query]
 
     def _find_clauses(self, query: Query) -> dict[str, Span]:
-        starts = (self.lineage.text.index_of(node) for node in own_nodes(query.node))
+        parts = [part for part in query.node.iter_expressions() if not isinstance(part, exp.With)]
+        starts = (self.lineage.text.index_of(node) for part in parts for node in own_nodes(part))
         index, depth = next((start for start in starts if start is not None), -1), 0
         while index >= 0 and (depth or self.lexemes[index].word != "select"):
             word = self.lexemes[index].word

@@ -9,9 +9,12 @@ from sqlward.advice.columns import ColumnAdvice
 from sqlward.advice.notes import log_failure, missing_values
 from sqlward.advice.reading import Reading
 from sqlward.advice.values import nearest_values, shown_value
+from sqlward.catalog.model import Catalog
 from sqlward.errors import QUERY_FAILED, SYNTAX_ERROR, UNKNOWN_COLUMN, UNKNOWN_FUNCTION, UNKNOWN_TABLE, Refusal
 from sqlward.policy.access import Prepared
+from sqlward.policy.callers import Caller
 from sqlward.results.text import clip
+from sqlward.road import Database
 from sqlward.sql.dialect import Dialect
 from sqlward.sql.lexer import lex
 
@@ -22,17 +25,21 @@ _CLOCK_WORDS = {"sysdate": "CURRENT_TIMESTAMP", "systimestamp": "CURRENT_TIMESTA
 Hint = tuple[str, list[str]]  # a sentence, and what it suggests writing
 
 
-def repair(refusal: Refusal, sql: str, dialect: Dialect, prepared: Prepared | None) -> None:
+async def repair(refusal: Refusal, sql: str, database: Database, caller: Caller, prepared: Prepared | None) -> None:
     """`prepared` is the statement, if it was the engine that refused it."""
     if refusal.code not in _ABOUT_NAMES:
         return
     hints: list[Hint] = []
+    dialect = database.engine.dialect
     try:
         if refusal.code in (SYNTAX_ERROR, QUERY_FAILED, UNKNOWN_COLUMN):
             hints += [(hint, []) for hint in translation.syntax_hints(sql, dialect)]
-        if prepared:
-            with suppress(Refusal):
-                hints += _Repair(refusal, prepared).hints()
+        with suppress(Refusal):
+            if prepared or refusal.code == UNKNOWN_FUNCTION:
+                access = prepared.access if prepared else await database.access(caller)
+                functions = _functions(refusal, sql, dialect, access.visible)
+                names = _Names(refusal, prepared).hints() if prepared else []
+                hints += [*functions, *names] if refusal.code == UNKNOWN_FUNCTION else [*names, *functions]
     except Exception as error:
         log_failure(error)
     if hints := [hint for hint in hints if hint[0]]:
@@ -41,37 +48,40 @@ def repair(refusal: Refusal, sql: str, dialect: Dialect, prepared: Prepared | No
             refusal.details["suggestions"] = suggestions
 
 
-class _Repair:
+def _blamed(refusal: Refusal) -> str:
+    return str(refusal.details.get("name", "")).rpartition(".")[2].lower()
+
+
+def _functions(refusal: Refusal, sql: str, dialect: Dialect, catalog: Catalog) -> list[Hint]:
+    """The one that was refused, and any other that this engine is known to lack."""
+    lexemes = lex(sql, dialect)
+    absent = translation.listed_names(dialect) - catalog.routines.keys() if "count" in catalog.routines else set()
+    blamed = _blamed(refusal) if refusal.code == UNKNOWN_FUNCTION else None
+    doubtful = [at for at in translation.calls(lexemes) if lexemes[at].name == blamed or lexemes[at].name in absent]
+    hints: list[Hint] = []
+    for index in doubtful[:_MOST_FIXES]:
+        name = lexemes[index].name
+        if form := translation.own_form(sql, lexemes, index, dialect, catalog):
+            hints.append((f"In place of {lexemes[index].text}(…), {dialect.title} writes {form}.", [form]))
+        elif name == blamed and (near := translation.nearest_functions(name, catalog, dialect)):
+            hints.append((f"For {clip(name, 80)}, did you mean {' or '.join(near)}?", near))
+    return hints
+
+
+class _Names:
     def __init__(self, refusal: Refusal, prepared: Prepared) -> None:
         self.refusal = refusal
         self.prepared = prepared
         self.visible = prepared.access.visible
         self.reading = Reading(prepared.plan.lineage, prepared.plan.slots)
-        self.name = str(refusal.details.get("name", "")).rpartition(".")[2].lower()
+        self.name = _blamed(refusal)
 
     def hints(self) -> list[Hint]:
-        functions, columns = self._functions(), self._columns()
-        names = [*functions, *columns] if self.refusal.code == UNKNOWN_FUNCTION else [*columns, *functions]
-        return names or [*self._ambiguous(), *self._enum_values()]
-
-    def _functions(self) -> list[Hint]:
-        dialect, sql, routines = self.reading.dialect, self.prepared.statement.sql, self.visible.routines
-        lexemes, hints = lex(sql, dialect), []
-        for index in translation.calls(lexemes):
-            name = lexemes[index].name
-            is_blamed = self.refusal.code == UNKNOWN_FUNCTION and name == self.name
-            is_absent = "count" in routines and name not in routines and name in translation.listed_names(dialect)
-            if not (is_blamed or is_absent) or len(hints) > _MOST_FIXES:
-                continue
-            if form := translation.own_form(sql, lexemes, index, dialect, self.visible):
-                hints.append((f"In place of {lexemes[index].text}(…), {dialect.title} writes {form}.", [form]))
-            elif is_blamed and (near := translation.nearest_functions(name, self.visible, dialect)):
-                hints.append((f"For {clip(name, 80)}, did you mean {' or '.join(near)}?", near))
-        return hints
+        return self._columns() or [*self._ambiguous(), *self._enum_values()]
 
     def _columns(self) -> list[Hint]:
         reading, advice = self.reading, ColumnAdvice(self.reading, self.visible)
-        unknown = {reading.spelled(column): column for column in reversed(reading.lineage.unknown)}
+        unknown = {reading.spelled(column): column for column in reversed(reading.unknown_columns())}
         columns = [column for column in unknown.values() if not column.is_star and not _is_unit(column)]
         if self.refusal.code != UNKNOWN_COLUMN:  # the engine's complaint may be about an alias
             columns = [column for column in columns if column.table]

@@ -30,7 +30,10 @@ class Naming:
     def table(self, key: TableKey) -> str:
         """A table's name as SQL."""
         name = self.name(key.name)
-        return name if self.label(key) == key.name else f"{self.name(key.schema)}.{name}"
+        if self.label(key) == key.name:
+            return name
+        schema = key.schema.split(".") if self.dialect.dotted_schemas else [key.schema]
+        return ".".join([*map(self.name, schema), name])
 
     def name(self, name: str) -> str:
         return _as_sql(name, self.dialect)

@@ -44,7 +44,7 @@ def name_likeness(given: str, real: str, owner: str = "") -> float:
     ):
         scores.append(0.55 + 0.3 * shorter / max(len(one), len(other)))
     if len(one) > 1 and all(
-        term in theirs or (len(ours) > 1 and term in other) for term in ours
+        term in theirs or (len(ours) > 1 < len(term) and term in other) for term in ours
     ):  # each of its words, in any order
         whole_words = {*ours} <= {*theirs}
         scores.append((0.78 if whole_words else 0.5) + (0.1 if whole_words else 0.35) * min(len(one) / len(other), 1))

@@ -29,7 +29,7 @@ async def advised_query(
     except Refusal as refusal:
         from sqlward.advice.repair import repair
 
-        repair(refusal, sql, call.database.engine.dialect, call.trace.prepared)
+        await repair(refusal, sql, call.database, call.caller, call.trace.prepared)
         raise
     if (prepared := call.trace.prepared) and needs_review(prepared, rows):
         await add_notes(call.database, call.caller, prepared, rows, time.perf_counter() - started)

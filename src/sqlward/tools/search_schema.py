@@ -1,5 +1,7 @@
 """`search_schema`."""
 
+from dataclasses import replace
+
 from sqlward.catalog.naming import Naming
 from sqlward.results.answer import Answer
 from sqlward.results.budget import too_large
@@ -24,9 +26,9 @@ async def search_schema(call: Call, question: str, limit: int) -> Answer:
     naming, budget = Naming(access.visible, database.engine.dialect), database.config.limits.characters
     count = len(found.matches)
     for shown, width in [*((count, width) for width in _WIDTHS), *((n, _WIDTHS[-1]) for n in range(count - 1, 0, -1))]:
-        result = answer(found._replace(matches=found.matches[:shown]), naming, width)
+        result = answer(replace(found, matches=found.matches[:shown]), naming, width)
         if shown < count:
-            result.truncated, result.notes = True, [_CUT]
+            result.truncated, result.notes = True, [*result.notes, _CUT]
         if len(render_answer(result, call.wants_json, _LONGEST_TIME)) <= budget:
             return result
     raise too_large(budget)

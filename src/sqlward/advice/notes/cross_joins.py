@@ -7,12 +7,13 @@ from sqlglot import exp
 
 from sqlward.advice.notes.grain import Grain
 from sqlward.advice.notes.model import Case, Doubt
-from sqlward.advice.reading import Reading, is_aggregate, own_nodes
+from sqlward.advice.reading import Reading, is_aggregate
 from sqlward.catalog.joins import joins_of
 from sqlward.catalog.naming import Naming
 from sqlward.policy.access import Access
 from sqlward.results.model import Note
 from sqlward.sql.lineage import Query, Source
+from sqlward.sql.selects import own_nodes
 
 
 def doubts(reading: Reading, access: Access) -> Iterator[Doubt]:

@@ -1,6 +1,7 @@
 """`integer_division`: the engine drops the fraction of a ratio of whole numbers."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from sqlglot import exp
 
@@ -13,12 +14,14 @@ _NARROW, _WIDE = 1, 2
 _COUNTING = (exp.Count, exp.CountIf, exp.RowNumber, exp.Rank, exp.DenseRank)
 _SAME_AS_ARGUMENT = (exp.Min, exp.Max, exp.Abs, exp.Neg, exp.Nullif, exp.Window, exp.Filter, exp.Lag, exp.Lead)
 _SAME_AS_ALL = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Coalesce, exp.Greatest, exp.Least, exp.Distinct)
-_DEEPEST = 40
+_DEEPEST = 60
+_MOST_RATIOS = 30
 
 
 def doubts(reading: Reading) -> Iterator[Doubt]:
-    for ratio in reading.lineage.tree.find_all(exp.Div):
-        if ratio.args.get("typed") and _width(ratio, reading) and not _is_meant(ratio, reading):
+    widths = _Widths(reading)
+    for ratio in islice(reading.lineage.tree.find_all(exp.Div), _MOST_RATIOS):
+        if ratio.args.get("typed") and widths.of(ratio) and not _is_meant(ratio, reading):
             shown = f"{_shown(ratio.this, reading)} / {_shown(ratio.expression, reading)}"
             message = f"{shown} divides whole numbers, so the fraction is dropped. Multiply by 1.0 before dividing."
             yield certain("integer_division", message)
@@ -52,55 +55,63 @@ def _in_aggregate(node: exp.Expr) -> bool:
     return isinstance(node.find_ancestor(exp.AggFunc, exp.Select), exp.AggFunc)
 
 
-def _width(node: exp.Expr | None, reading: Reading, depth: int = 0) -> int:
-    """Whether it is surely a whole number, and how wide; else 0."""
-    if node is None or depth > _DEEPEST:
-        return 0
-    node = bare(node)
+class _Widths:
+    """Whether an expression is surely a whole number, and how wide; else 0."""
 
-    def widest(*parts: exp.Expr | None) -> int:
-        widths = [_width(part, reading, depth + 1) for part in parts if part and not isinstance(part, exp.Null)]
-        return max(widths) if widths and all(widths) else 0
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._known: dict[int, int] = {}
 
-    if isinstance(node, exp.Literal):  # the tree's own text for a number such as 1e2 is a stand-in
-        index = reading.lineage.text.index_of(node)
-        return _NARROW if index is not None and reading.lexemes[index].text.isdigit() else 0
-    if isinstance(node, exp.Column):
-        return _column_width(reading.attribute(node), reading, depth)
-    if isinstance(node, exp.Cast):
-        return (_WIDE if node.to.is_type("bigint") else _NARROW) * node.to.is_type(*exp.DataType.INTEGER_TYPES)
-    if isinstance(node, _COUNTING):
-        return _WIDE
-    if isinstance(node, exp.Length | exp.Predicate):
-        return _NARROW
-    if isinstance(node, exp.Sum):
-        width = widest(node.this)
-        return 0 if not width or (width == _WIDE and reading.dialect.sqlglot in _SUMS_WIDEN_TO_DECIMAL) else _WIDE
-    if isinstance(node, exp.Case):
-        return widest(*(branch.args.get("true") for branch in node.args["ifs"]), node.args.get("default"))
-    if isinstance(node, exp.If):
-        return widest(node.args.get("true"), node.args.get("false"))
-    if isinstance(node, exp.Select):
-        return widest(node.expressions[0])
-    if isinstance(node, (*_SAME_AS_ARGUMENT, exp.Subquery)):
-        return widest(node.this, *(node.expressions if isinstance(node, exp.Min | exp.Max) else ()))
-    return widest(*node.iter_expressions()) if isinstance(node, _SAME_AS_ALL) else 0
+    def of(self, node: exp.Expr, depth: int = 0) -> int:
+        if id(node) not in self._known:
+            self._known[id(node)] = self._work_out(bare(node), depth) if depth <= _DEEPEST else 0
+        return self._known[id(node)]
 
+    def _work_out(self, node: exp.Expr, depth: int) -> int:
+        reading = self._reading
 
-def _column_width(attribute: Attribute | None, reading: Reading, depth: int) -> int:
-    if attribute is None or depth > _DEEPEST:
-        return 0
-    source, name = attribute
-    if source.table:
-        origin = (field := source.called(name)) and field.origin
-        if not origin or origin.column.kind is not Kind.INTEGER:
+        def widest(*parts: exp.Expr | None) -> int:
+            widths = [self.of(part, depth + 1) for part in parts if part and not isinstance(part, exp.Null)]
+            return max(widths) if widths and all(widths) else 0
+
+        if isinstance(node, exp.Literal):  # the tree's own text for a number such as 1e2 is a stand-in
+            index = reading.lineage.text.index_of(node)
+            return _NARROW if index is not None and reading.lexemes[index].text.isdigit() else 0
+        if isinstance(node, exp.Column):
+            return self._of_column(reading.attribute(node), depth)
+        if isinstance(node, exp.Cast):
+            return (_WIDE if node.to.is_type("bigint") else _NARROW) * node.to.is_type(*exp.DataType.INTEGER_TYPES)
+        if isinstance(node, _COUNTING):
+            return _WIDE
+        if isinstance(node, exp.Length | exp.Predicate):
+            return _NARROW
+        if isinstance(node, exp.Sum):
+            width = widest(node.this)
+            return 0 if not width or (width == _WIDE and reading.dialect.sqlglot in _SUMS_WIDEN_TO_DECIMAL) else _WIDE
+        if isinstance(node, exp.Case):
+            return widest(*(branch.args.get("true") for branch in node.args["ifs"]), node.args.get("default"))
+        if isinstance(node, exp.If):
+            return widest(node.args.get("true"), node.args.get("false"))
+        if isinstance(node, exp.Select):
+            return widest(node.expressions[0])
+        if isinstance(node, (*_SAME_AS_ARGUMENT, exp.Subquery)):
+            return widest(node.this, *(node.expressions if isinstance(node, exp.Min | exp.Max) else ()))
+        return widest(*node.iter_expressions()) if isinstance(node, _SAME_AS_ALL) else 0
+
+    def _of_column(self, attribute: Attribute | None, depth: int) -> int:
+        if attribute is None or depth > _DEEPEST:
             return 0
-        return _WIDE if origin.column.type.lower() in ("bigint", "int8") else _NARROW
-    if not (output := reading.output_behind(attribute)):
-        return 0
-    if output.node:
-        return _width(output.node, reading, depth + 1)
-    return _column_width(next(iter(output.inputs)), reading, depth + 1)
+        source, name = attribute
+        if source.table:
+            origin = (field := source.called(name)) and field.origin
+            if not origin or origin.column.kind is not Kind.INTEGER:
+                return 0
+            return _WIDE if origin.column.type.lower() in ("bigint", "int8") else _NARROW
+        if not (output := self._reading.output_behind(attribute)):
+            return 0
+        if output.node:
+            return self.of(output.node, depth + 1)
+        return self._of_column(next(iter(output.inputs)), depth + 1)
 
 
 def _shown(node: exp.Expr, reading: Reading) -> str:

@@ -1,13 +1,14 @@
 """All that could be wrong with one shape of statement."""
 
 from functools import cached_property
+from itertools import islice
 
 from sqlglot import exp
 
 from sqlward.advice.lookups import LookUps
-from sqlward.advice.notes import cross_joins, date_bounds, division, fan_out, missing_values, not_in, quoted_names
+from sqlward.advice.notes import cross_joins, date_bounds, division, fan_out, not_in
 from sqlward.advice.notes.model import Case, Doubt
-from sqlward.advice.reading import Reading
+from sqlward.advice.reading import Output, Reading
 from sqlward.policy.access import Prepared
 from sqlward.policy.callers import Caller
 from sqlward.results.model import Note, Rows
@@ -28,20 +29,24 @@ class Doubts:
         if any(len(query.sources) > 1 for query in plan.lineage.queries):
             self._always += cross_joins.doubts(reading, prepared.access)
             if not names.isdisjoint(fan_out.FUNCTIONS):
-                self._always += fan_out.doubts(reading)
+                self._always += islice(fan_out.doubts(reading), _MOST_LOOK_UPS)
         if "not" in names:
-            self._always += not_in.doubts(reading)
+            self._always += islice(not_in.doubts(reading), _MOST_LOOK_UPS)
         if "between" in names or "<=" in text or "? >=" in text:
             self._always += date_bounds.doubts(reading)
         if "/" in text:
             self._always += division.doubts(reading)
         if plan.lineage.unknown:
+            from sqlward.advice.notes import quoted_names  # with the fuzzy matcher, which a first answer can do without
+
             self._always += quoted_names.doubts(reading, prepared.access)
         self._tallies = _tallies(reading)
 
     @cached_property
     def _when_empty(self) -> list[Doubt]:
-        return [*missing_values.doubts(self._reading)]
+        from sqlward.advice.notes import missing_values
+
+        return [*islice(missing_values.doubts(self._reading), _MOST_LOOK_UPS)]
 
     def concern(self, rows: Rows) -> bool:
         return bool(self._always) or self._found_nothing(rows)
@@ -74,8 +79,12 @@ def _tallies(reading: Reading) -> list[int]:
     query = next((query for query in lineage.queries if query.node is lineage.tree), None)
     if not (query and lineage.complete) or lineage.text.names.isdisjoint(("count", "sum", "avg", "min", "max")):
         return []
-    return [
-        position
-        for position, output in enumerate(reading.outputs(query))
-        if output.node and output.node.find(exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)
-    ]
+    return [position for position, output in enumerate(reading.outputs(query)) if _is_tally(output, reading)]
+
+
+def _is_tally(output: Output | None, reading: Reading) -> bool:
+    for _ in reading.lineage.queries:  # through the subqueries that pass it on
+        if output is None or (output.node and output.node.find(exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max)):
+            break
+        output = reading.output_behind(next(iter(output.inputs))) if len(output.inputs) == 1 else None
+    return output is not None

@@ -10,23 +10,29 @@ from sqlglot import exp
 from sqlward.advice.lookups import ROWS_READ
 from sqlward.advice.notes.grain import Grain, is_column
 from sqlward.advice.notes.model import Case, Doubt
-from sqlward.advice.reading import Attribute, Excerpt, Reading, aggregates, bare, is_aggregate, own_nodes
+from sqlward.advice.reading import Attribute, Excerpt, Reading, aggregates, bare, is_aggregate
 from sqlward.catalog.joins import declared_keys, implied_key
 from sqlward.results.model import Note
 from sqlward.results.text import clip
 from sqlward.sql.lineage import Query, Source
+from sqlward.sql.selects import own_nodes
 
 FUNCTIONS = ("sum", "avg", "count")
 _ROW_ADDRESSES = ("rowid", "ctid")
 _DEEPEST = 8
+_MOST_SOURCES = 20
 
 
 def doubts(reading: Reading) -> Iterator[Doubt]:
     grains: dict[Query, Grain] = {}
     for query in reading.lineage.queries:
         calls = [n for n in own_nodes(query.node) if isinstance(n, exp.Sum | exp.Avg | exp.Count) and is_aggregate(n)]
-        calls = [call for call in calls if call.this and not isinstance(call.this, exp.Distinct)]
-        if not calls or (len(query.sources) < 2 and all(source.table for source in query.sources)):
+        calls = [call for call in reversed(calls) if call.this and not isinstance(call.this, exp.Distinct)]
+        if (
+            len(query.sources) > _MOST_SOURCES
+            or not calls
+            or (len(query.sources) < 2 and all(source.table for source in query.sources))
+        ):
             continue
         grain = grains.get(query) or Grain(reading, query, grains)
         alike: dict[tuple[object, ...], list[exp.Expr]] = defaultdict(list)
@@ -119,11 +125,11 @@ def _group_texts(grain: Grain) -> list[Excerpt]:
     if any(lexeme.word in ("rollup", "cube", "sets") for lexeme in reading.lexemes[span[0] : span[1]]):
         return []  # the grand total takes in every row
     own, items = reading.split((span[0] + 1, span[1]), ","), reading.items(query)
-    return [reading.excerpt(own[at] if item is None else items[item]) for at, (_, item) in enumerate(grain.groups())]
+    return [reading.excerpt(own[at] if item is None else items[item]) for at, (_, item) in enumerate(grain.groups)]
 
 
 def _grouped(grain: Grain) -> set[Attribute]:
-    groups = grain.groups() if _group_texts(grain) else []
+    groups = grain.groups if _group_texts(grain) else []
     return {column for group, _ in groups if is_column(group) for column in group.inputs}
 
 
@@ -157,19 +163,20 @@ async def _repeats(case: Case, look_up: Excerpt, needs_several: bool = False) ->
 
 def _on_one_side(calls: list[exp.Expr], grain: Grain) -> Doubt | None:
     reading, call = grain.reading, calls[0]
-    columns, grouped = _columns(call, grain), _grouped(grain)
+    columns = _columns(call, grain)
     sources = {source for source, _ in columns}
-    identity = _Identity(reading)
-    repeaters = grain.loose(sources, grouped)
-    if not (columns and (repeaters or not all(source.table for source in sources))):
+    are_stored = all(source.table for source in sources)
+    if not columns or (are_stored and not grain.loose(sources)):
         return None
+    identity, grouped = _Identity(reading), _grouped(grain)
+    repeaters = grain.loose(sources, grouped)
     keys = identity.of(grain, columns)
     repeaters += identity.repeaters
     if not (keys and repeaters):
         return None
     # With one row to a group, its average is still right, and a count of it is a way to count its matches.
     is_sum = isinstance(call, exp.Sum)
-    if not is_sum and all(source.table for source in sources) and grain.fixed((), grouped) >= sources:
+    if not is_sum and are_stored and grain.fixed((), grouped) >= sources:
         return None
     by_itself = {origin.source for _, group in grain.query.grouped for origin in group.origins} & {*identity.measured}
     needs_several = not is_sum and (isinstance(call, exp.Avg) or not grouped or bool(by_itself))
@@ -188,6 +195,8 @@ def _on_one_side(calls: list[exp.Expr], grain: Grain) -> Doubt | None:
 
 def _across_joins(calls: list[exp.Expr], grain: Grain) -> Doubt | None:
     """A count of rows is of no table's rows when two one-to-many joins multiply each other."""
+    if not all(grain.loose([source]) for source in grain.query.sources):
+        return None
     reading, grouped = grain.reading, _grouped(grain)
     reach = {source: grain.fixed([source], grouped) for source in grain.query.sources}
     if any(len(fixed) == len(reach) for fixed in reach.values()):

@@ -1,13 +1,15 @@
 """Which rows of a join fix which others, by the keys of its tables and the equalities in its conditions."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import permutations
 
 from sqlglot import exp
 
-from sqlward.advice.reading import Attribute, Output, Reading, aggregates, bare, is_aggregate, own_nodes
+from sqlward.advice.reading import Attribute, Output, Reading, aggregates, bare, is_aggregate
 from sqlward.catalog.joins import declared_keys, implied_key
 from sqlward.sql.lineage import Query, Source
+from sqlward.sql.selects import own_nodes
 
 
 class Grain:
@@ -16,6 +18,7 @@ class Grain:
         self.reading = reading
         self.query = query
         self._grains = grains
+        self._keys: dict[Source, list[set[str]]] = {}
         self._answers: dict[frozenset[int], bool] = {}
         self.equalities: list[tuple[frozenset[Attribute], Attribute]] = []  # these fix that
         for condition in reading.conditions(query):
@@ -29,7 +32,7 @@ class Grain:
 
     def behind(self, source: Source) -> "Grain | None":
         query = self.reading.behind(source)
-        return query and (self._grains.get(query) or Grain(self.reading, query, self._grains))
+        return (self._grains.get(query) or Grain(self.reading, query, self._grains)) if query else None
 
     def fixed(self, sources: Iterable[Source] = (), attributes: Iterable[Attribute] = ()) -> set[Source]:
         """The sources of which at most one row goes with one row of each of these, and these values."""
@@ -52,8 +55,10 @@ class Grain:
 
     def _is_key(self, source: Source, names: set[str]) -> bool:
         if table := source.table:
-            keys = declared_keys(table) or ([(key,)] if (key := implied_key(table)) else [])
-            return any(names.issuperset(map(self.reading.dialect.fold, key)) for key in keys)
+            if names and source not in self._keys:
+                keys = declared_keys(table) or ([(key,)] if (key := implied_key(table)) else [])
+                self._keys[source] = [set(map(self.reading.dialect.fold, key)) for key in keys]
+            return any(key <= names for key in self._keys.get(source, ()))
         inner = self.behind(source)
         known = frozenset(position for position, field in enumerate(source.fields) if field.name in names)
         return bool(inner and inner._has_one_row_for(known))
@@ -78,9 +83,10 @@ class Grain:
         if select.args.get("distinct") and all(map(follows, outputs)):
             return True
         if aggregates(select):
-            return all(follows(group) for group, _ in self.groups())
+            return all(follows(group) for group, _ in self.groups)
         return len(sources) == len(self.query.sources)
 
+    @cached_property
     def groups(self) -> list[tuple[Output, int | None]]:
         """What it groups by, each with the number of the select item that it names, if it does."""
         select, reading = self.query.node, self.reading

@@ -13,10 +13,11 @@ from sqlward.advice.reading import Reading, bare
 from sqlward.advice.values import fragments, nearest_values, shown_value
 from sqlward.catalog.joins import declared_keys, looks_like_key
 from sqlward.catalog.model import Column, Kind, Table
+from sqlward.catalog.words import squashed
 from sqlward.results.model import Note
 
 _OPERATORS = {exp.EQ: "=", exp.In: "=", exp.Like: "LIKE", exp.ILike: "ILIKE"}
-_WRAPPERS = {exp.Lower: "lower({})", exp.Upper: "upper({})"}
+_WRAPPERS: dict[type, str] = {exp.Lower: "lower({})", exp.Upper: "upper({})"}
 _ORDERED = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ)
 _TEMPORAL = (Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ)
 _MOST_VALUES = 5
@@ -71,19 +72,23 @@ class Filter:
 
     async def _lookalikes(self, case: Case, subject: str, value: Any) -> str:
         wanted = str(value) if self.operator == "=" else str(value).replace("%", " ").strip()
-        if not (sample := await case.look.distinct(self.table, subject)):
+        if not (sample := await case.look.distinct(self.table, self.column, subject)):
             return ""
         values, are_all = sample
-        if not are_all and (parts := fragments(wanted)):
+        if squashed(wanted) not in map(squashed, values) and (parts := fragments(wanted)):  # it may be in later rows
             patterns = {f"part_{number}": f"%{part}%" for number, part in enumerate(parts)}
             # The whole value first: among very many rows, its parts alone could crowd it out.
             for names in (list(patterns)[:1], list(patterns)[1:]):
                 condition = " OR ".join(f"lower({subject}) LIKE :{name}" for name in names)
-                more = await case.look.distinct(self.table, subject, condition, patterns) if names else None
+                more = (
+                    await case.look.distinct(self.table, self.column, subject, condition, patterns) if names else None
+                )
                 values = [*values, *(more[0] if more else ())]
         if near := nearest_values(wanted, values):
             return f" Nearest: {', '.join(map(shown_value, near))}."
-        return f" Its commonest values: {', '.join(map(shown_value, values[:_FEW]))}." if are_all and values else ""
+        return (
+            f" Its commonest values: {', '.join(map(shown_value, sample[0][:_FEW]))}." if are_all and sample[0] else ""
+        )
 
 
 def filters(reading: Reading) -> Iterator[Filter]:

@@ -61,7 +61,7 @@ class Constant(NamedTuple):
 def constant(node: exp.Expr, reading: Reading) -> Constant | None:
     node, cast = bare(node), None
     if isinstance(node, exp.Cast):
-        node, cast = bare(node.this), node.to.sql(reading.dialect.sqlglot)
+        cast, node = node.to.sql(reading.dialect.sqlglot), bare(node.this)
     elif isinstance(node, exp.Date) and len(list(node.iter_expressions())) == 1:
         node = node.this
     if isinstance(node, exp.Placeholder):

@@ -19,6 +19,7 @@ _MOST_PLACES = 12
 _JOINS_OF_A_PAIR = 4
 _MOST_ENUM_VALUES = 12
 _NOTHING = Note("no_match", "No table matches. Try other words, or list the tables with get_table_schema.")
+_UNFINISHED = Note("values_incomplete", "Not all columns are sampled yet, so a value may occur elsewhere too.")
 
 
 def answer(found: Found, naming: Naming, width: int) -> Answer:
@@ -49,7 +50,9 @@ def answer(found: Found, naming: Naming, width: int) -> Answer:
         lines.append(commented(f"{title}: {', '.join(listed)}", table, _LONGEST_COMMENT))
     lines += [f"join {link.text(naming)}" for link in links]
     lines += [f"{shown_value(p.value)} is in {naming.table(p.table)}.{naming.name(p.column)}" for p in places]
-    return Answer(data, "\n".join(map(one_line, lines)), notes=[] if data else [_NOTHING])
+    return Answer(
+        data, "\n".join(map(one_line, lines)), notes=[_NOTHING] * (not data) + [_UNFINISHED] * found.was_cut_short
+    )
 
 
 def _relevant(table: Table, match: Match, links: list[Link], width: int) -> list[Column]:

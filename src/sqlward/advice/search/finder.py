@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import NamedTuple
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from sqlward.advice.lookups import LookUps, may_query
@@ -16,22 +16,23 @@ from sqlward.policy.callers import Caller
 from sqlward.road import Database
 
 _SAMPLED_WHOLE = 200  # tables; of a larger catalog, only those that the question's words lead to
-_MOST_LOOK_UPS, _MOST_PROBES = 1_000, 12
+_MOST_LOOK_UPS, _MOST_IN_A_LARGE_CATALOG, _MOST_PROBES = 1_000, 16, 12
 _SAMPLING_SECONDS, _PROBING_SECONDS = 1.5, 0.5
 _MOST_AUDIENCES = 16
 _MOST_PHRASES = 5
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Found:
     index: Index
     matches: list[Match]
     places: list[Place]
+    was_cut_short: bool = False  # sampling ran out of time
 
 
 class _Kept:
     def __init__(self, access: Access) -> None:
-        # In a thread, since a large catalog takes a second, and other calls must not wait for it.
-        self.index = asyncio.ensure_future(asyncio.to_thread(Index, access.visible))
+        self.index = asyncio.create_task(_indexed(access))
         self._samples: dict[str, Samples] = {}
 
     def samples(self, access: Access, caller: Caller) -> Samples:
@@ -49,6 +50,17 @@ class _Kept:
 _kept: WeakKeyDictionary[Access, _Kept] = WeakKeyDictionary()
 
 
+async def _indexed(access: Access) -> Index:
+    """Other calls must not wait for a large catalog. A rulebook is not for threads, so that part takes turns."""
+    book = access.book
+    for number, table in enumerate(book.catalog.tables.values()):
+        if book.allows(table) and not table.system:
+            book.ward(table)
+        if not number % 100:
+            await asyncio.sleep(0)
+    return await asyncio.to_thread(Index, access.visible)
+
+
 async def find(database: Database, caller: Caller, access: Access, question: str, limit: int) -> Found:
     if access not in _kept:
         _kept[access] = _Kept(access)
@@ -56,14 +68,17 @@ async def find(database: Database, caller: Caller, access: Access, question: str
     index = await asyncio.shield(kept.index)
     ranking = Ranking(index, words_of(question))
     matches = ranking.best(limit)
-    if not may_query(database, caller):
+    marked, is_small = marked_phrases(question), len(index.tables) <= _SAMPLED_WHOLE
+    if not may_query(database, caller) or not (is_small or marked or ranking.leaves_words(matches)):
         return Found(index, matches, [])
 
     samples, likely = kept.samples(access, caller), [index.tables[match.number] for match in matches]
-    others = [table for table in index.tables if table.kind != "view"] if len(index.tables) <= _SAMPLED_WHOLE else []
+    others = [table for table in index.tables if table.kind != "view"] if is_small else []
     tables = list({table.key: table for table in (*likely, *others)}.values())
-    await samples.take(tables, LookUps(database, caller, _MOST_LOOK_UPS, _SAMPLING_SECONDS))
-    places, marked = samples.find(question), marked_phrases(question)
+    most = _MOST_LOOK_UPS if is_small else _MOST_IN_A_LARGE_CATALOG
+    sampling = LookUps(database, caller, most, _SAMPLING_SECONDS)
+    was_cut_short = not await samples.take(tables, sampling) and sampling.is_late
+    places = samples.find(question)
     # One word that a sample holds is a category. A longer phrase may also be the name of a row elsewhere.
     unplaced = [p for p in marked if (" " in p or squashed(p) not in places) and not _is_name(p, index)]
     look = LookUps(database, caller, _MOST_PROBES, _PROBING_SECONDS)
@@ -76,7 +91,8 @@ async def find(database: Database, caller: Caller, access: Access, question: str
             ranking.add_value(phrase, [(index.numbers[place.table], place.column) for place in held], strength)
         matches = ranking.best(limit)
     shown = {index.tables[match.number].key for match in matches}
-    return Found(index, matches, [place for held in places.values() for place in held if place.table in shown])
+    in_shown = [place for held in places.values() for place in held if place.table in shown]
+    return Found(index, matches, in_shown, was_cut_short)
 
 
 def _is_name(phrase: str, index: Index) -> bool:

@@ -30,6 +30,7 @@ class Match:
 class Ranking:
     def __init__(self, index: Index, words: Sequence[Word]) -> None:
         self._index = index
+        self._words = words
         self._meanings: dict[str, list[tuple[int, float, float]]] = defaultdict(list)  # word, strength, worth
         self._matches: dict[int, Match] = {}
         totals: dict[int, float] = defaultdict(float)
@@ -58,6 +59,11 @@ class Ranking:
             self._totals[number] += worth
             if number not in self._candidates:
                 self._candidates.append(number)
+
+    def leaves_words(self, matches: Sequence[Match]) -> bool:
+        """Whether the question has a word that none of these tables explains, and which could be a value."""
+        covered = {word for match in matches for word in match.cover}
+        return any(word.weight > 0.5 and position not in covered for position, word in enumerate(self._words))
 
     def _match(self, number: int) -> Match:
         if match := self._matches.get(number):

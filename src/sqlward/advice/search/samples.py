@@ -42,8 +42,8 @@ class Samples:
         self._done: set[TableKey] = set()
         self._size = 0
 
-    async def take(self, tables: Iterable[Table], look: LookUps) -> None:
-        """As many as the allowance covers; the next search goes on from there."""
+    async def take(self, tables: Iterable[Table], look: LookUps) -> bool:
+        """Returns False where the allowance ran out; the next search goes on from there."""
         has_begun = False
         for table in tables:
             if table.key in self._done:
@@ -52,16 +52,19 @@ class Samples:
                 if (table.key, column.name) in self._is_whole:
                     continue
                 if look.spent or self._size > _MOST_KEPT:
-                    return
+                    return not look.spent
                 name = look.dialect.quoted(column.name)
-                found = ([*column.enum_values], True) if column.enum_values else await look.distinct(table, name)
-                if not found and look.spent and has_begun:
-                    return  # it had only the rest of the time
+                found = (
+                    ([*column.enum_values], True) if column.enum_values else await look.distinct(table, column, name)
+                )
+                if not found and look.is_late and has_begun:
+                    return False  # it had only the rest of the time
                 has_begun = True
                 values, self._is_whole[table.key, column.name] = found or ([], True)
                 for value in values if self._is_whole[table.key, column.name] else ():
                     self._add(Place(table.key, column.name, value))
             self._done.add(table.key)
+        return True
 
     def _add(self, place: Place) -> None:
         self._size += 1
