@@ -38,7 +38,7 @@ def vega_lite(chart: Chart) -> Json:
         **_BUILDERS[chart.type](chart, data),
         "config": CONFIG | ({"font": CJK_FONT} if _has_wide_text(chart, data) else {}),
     }
-    if captions := chart.captions:
+    if captions := [line for caption in chart.captions for line in _wrapped(caption)]:
         spec["title"] = {"text": _wrapped(chart.title or chart.y_title), "subtitle": captions}
     elif chart.title:
         spec["title"] = {"text": _wrapped(chart.title)}

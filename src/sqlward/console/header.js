@@ -31,7 +31,12 @@ export function header(pages, restart) {
         ? select("Database", viewer.databases, session.database, { onchange: chooseDatabase })
         : h("span", { class: "badge", title: "Database" }, session.database ?? "no database"),
       identity.roles.length > 0 && viewAsButton(restart),
-      h("span", { class: "who" }, identity.name, h("span", { class: "muted" }, identity.role)),
+      h(
+        "span",
+        { class: "who" },
+        identity.name,
+        h("span", { class: "muted" }, identity.role !== identity.name && identity.role),
+      ),
       iconButton("moon", "Switch between light and dark", toggleTheme),
       session.token && iconButton("leave", "Sign out", signOut),
     ),

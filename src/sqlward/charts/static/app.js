@@ -1,4 +1,3 @@
-
 // The MCP App: JSON-RPC with the host over postMessage. It follows viewer.js in one module.
 
 const INITIALIZE_ID = 1;

@@ -1,4 +1,3 @@
-
 // The self-contained page. It follows viewer.js in one module.
 
 const viewer = new ChartViewer(document.getElementById("chart"));

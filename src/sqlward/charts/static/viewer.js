@@ -70,6 +70,7 @@ export class ChartViewer {
     spec.width = Math.max(NARROWEST, isRound ? Math.min(this.#width, spec.width) : this.#width);
     config.background = "transparent";
     config.title.limit = spec.width - 40;
+    config.title.fontSize = Math.min(config.title.fontSize, spec.width / 42); // its lines were broken for the full width
     if (spec.width < 560) config.legend = { ...config.legend, orient: "bottom", columns: 2, labelLimit: 120 };
     if (this.#dark) {
       const guide = { labelColor: DARK.muted, titleColor: DARK.muted };

@@ -20,7 +20,10 @@ export function askBox(run) {
     if (configured) return;
     question.disabled = submit.disabled = true;
     question.placeholder = "Questions in plain words need a language model";
-    fill(setup, hint.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part))).hidden = false;
+    fill(
+      setup,
+      hint.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part)),
+    ).hidden = false;
   }
 
   // If this fails the box stays open, and a question gets the same advice as its answer.
@@ -29,5 +32,10 @@ export function askBox(run) {
     run.question(question.value.trim());
     question.select();
   };
-  return form({ class: "card ask", "aria-label": "Ask" }, ask, h("div", { class: "row" }, icon("ask"), question, submit), setup);
+  return form(
+    { class: "card ask", "aria-label": "Ask" },
+    ask,
+    h("div", { class: "row" }, icon("ask"), question, submit),
+    setup,
+  );
 }

@@ -19,7 +19,13 @@ export function builder(catalog, run) {
       if (!name) return h("div", { class: "padded builder" }, line("Table", table));
       return catalog.target(name).then(
         (target) => intentForm(table, target, intent, run),
-        (error) => h("div", { class: "padded stack" }, line("Table", table), failure(error, () => show(intent))),
+        (error) =>
+          h(
+            "div",
+            { class: "padded stack" },
+            line("Table", table),
+            failure(error, () => show(intent)),
+          ),
       );
     }).then(() => focus && element.querySelector("select")?.focus());
   }
@@ -46,10 +52,19 @@ function intentForm(table, target, intent, run) {
   parts.having = clauses("Having", intent.having, (given) => filterClause(totals(), given));
   parts.fields = clauses("Column", intent.fields, (given) => columnClause(target, given));
   parts.order_by = clauses("Sort", intent.order_by, (given) => sortClause(outputs, given));
-  const limit = h("input", { type: "number", min: 1, max: 200, placeholder: "50", value: intent.limit, "aria-label": "Limit" });
+  const limit = h("input", {
+    type: "number",
+    min: 1,
+    max: 200,
+    placeholder: "50",
+    value: intent.limit,
+    "aria-label": "Limit",
+  });
 
   function read() {
-    const filled = Object.entries(parts).map(([name, part]) => [name, part.read()]).filter(([, list]) => list.length);
+    const filled = Object.entries(parts)
+      .map(([name, part]) => [name, part.read()])
+      .filter(([, list]) => list.length);
     return { target: table.value, ...Object.fromEntries(filled), limit: limit.valueAsNumber || undefined };
   }
 
@@ -58,10 +73,23 @@ function intentForm(table, target, intent, run) {
   return form(
     { class: "padded builder" },
     () => run.intent(read()),
-    line("Table", table, Object.values(parts).map(({ add }) => add)),
+    line(
+      "Table",
+      table,
+      Object.values(parts).map(({ add }) => add),
+    ),
     Object.values(parts).map(({ element }) => element),
-    ideas.length > 0 && line("Try", ideas.map(({ title, intent }) => button(title, () => run.intent(intent), { class: "chip" }))),
-    line("Limit", limit, submitButton("Run"), button("Explain", () => run.explain(read()))),
+    ideas.length > 0 &&
+      line(
+        "Try",
+        ideas.map(({ title, intent }) => button(title, () => run.intent(intent), { class: "chip" })),
+      ),
+    line(
+      "Limit",
+      limit,
+      submitButton("Run"),
+      button("Explain", () => run.explain(read())),
+    ),
   );
 }
 
@@ -82,7 +110,12 @@ function clauses(title, givens = [], make) {
       element.hidden = !made.size;
       add.focus();
     };
-    const row = h("span", { class: "clause" }, clause.controls, iconButton("close", `Remove ${title.toLowerCase()}`, remove));
+    const row = h(
+      "span",
+      { class: "clause" },
+      clause.controls,
+      iconButton("close", `Remove ${title.toLowerCase()}`, remove),
+    );
     made.set(row, clause);
     element.lastChild.append(row);
     element.hidden = false;

@@ -7,8 +7,14 @@ import { load, notes } from "../ui/states.js";
 import { ChartViewer } from "../viewer.js";
 
 const TYPES = [
-  ["", "Automatic"], ["bar", "Bar"], ["line", "Line"], ["area", "Area"], ["scatter", "Scatter"], ["pie", "Pie"],
-  ["heatmap", "Heat map"], ["figure", "Single figure"],
+  ["", "Automatic"],
+  ["bar", "Bar"],
+  ["line", "Line"],
+  ["area", "Area"],
+  ["scatter", "Scatter"],
+  ["pie", "Pie"],
+  ["heatmap", "Heat map"],
+  ["figure", "Single figure"],
 ];
 const OWN_NOTES = ["chart_type_changed", "rows_not_summed", "columns_not_drawn"];
 

@@ -4,12 +4,31 @@ import { select } from "../ui/controls.js";
 import { fill, h, uniqueId } from "../ui/dom.js";
 
 const OPERATORS = [
-  ["=", "="], ["!=", "≠"], ["<", "<"], ["<=", "≤"], [">", ">"], [">=", "≥"], ["LIKE", "like"], ["IN", "is one of"],
-  ["NOT_IN", "is none of"], ["BETWEEN", "between"], ["IS_NULL", "is null"], ["IS_NOT_NULL", "is not null"],
+  ["=", "="],
+  ["!=", "≠"],
+  ["<", "<"],
+  ["<=", "≤"],
+  [">", ">"],
+  [">=", "≥"],
+  ["LIKE", "like"],
+  ["IN", "is one of"],
+  ["NOT_IN", "is none of"],
+  ["BETWEEN", "between"],
+  ["IS_NULL", "is null"],
+  ["IS_NOT_NULL", "is not null"],
 ];
 const FUNCTIONS = ["count", "sum", "avg", "min", "max", "count_distinct", "group_concat"];
 const BUCKETS = ["year", "quarter", "month", "week", "day"];
-const PERIODS = ["today", "yesterday", "last_7_days", "last_30_days", "this_month", "last_month", "this_year", "last_year"];
+const PERIODS = [
+  "today",
+  "yesterday",
+  "last_7_days",
+  "last_30_days",
+  "this_month",
+  "last_month",
+  "this_year",
+  "last_year",
+];
 const TAKES_LIST = ["IN", "NOT_IN", "BETWEEN"];
 const MEASURE = "measure:";
 
@@ -30,16 +49,24 @@ export function filterClause(target, given = {}) {
   function follow() {
     const described = target.fields.find(({ name }) => name === field.value);
     const choices = isTime(described) ? PERIODS : (described?.values ?? []);
-    fill(known, choices.map((choice) => h("option", { value: choice })));
+    fill(
+      known,
+      choices.map((choice) => h("option", { value: choice })),
+    );
     value.hidden = op.value.endsWith("NULL");
-    value.placeholder = TAKES_LIST.includes(op.value) ? "a, b" : isTime(described) ? "2025-01-31 or last_month" : "value";
+    value.placeholder = TAKES_LIST.includes(op.value)
+      ? "a, b"
+      : isTime(described)
+        ? "2025-01-31 or last_month"
+        : "value";
   }
 
   function typed() {
     if (value.hidden) return undefined;
     const isList = TAKES_LIST.includes(op.value);
     // Untouched, it is sent as it came, since its items may hold commas.
-    if (given.value !== undefined && value.value === defaultValue && isList === Array.isArray(given.value)) return given.value;
+    if (given.value !== undefined && value.value === defaultValue && isList === Array.isArray(given.value))
+      return given.value;
     return isList ? value.value.split(/[,，]/).map((item) => item.trim()) : value.value;
   }
 
@@ -49,10 +76,13 @@ export function filterClause(target, given = {}) {
 
 /** Every way to group a target, the likeliest first. */
 export function groupings(target) {
-  const rank = (field) => (field.values && !field.more_values ? 0 : isTime(field) ? 1 : isNumber(field) || isKey(field) ? 3 : 2);
+  const rank = (field) =>
+    field.values && !field.more_values ? 0 : isTime(field) ? 1 : isNumber(field) || isKey(field) ? 3 : 2;
   const fields = usable(target).toSorted((a, b) => rank(a) - rank(b));
   return fields.flatMap((field) =>
-    isTime(field) ? BUCKETS.map((bucket) => [`${field.name}:${bucket}`, `${field.name} (${bucket})`]) : [[field.name, field.name]],
+    isTime(field)
+      ? BUCKETS.map((bucket) => [`${field.name}:${bucket}`, `${field.name} (${bucket})`])
+      : [[field.name, field.name]],
   );
 }
 
@@ -96,6 +126,13 @@ export function sortClause(outputs, given) {
     const chosen = field.value;
     fill(field, [...select("", outputs(), chosen).options]).value = chosen;
   };
-  const way = select("Direction", [["desc", "descending"], ["asc", "ascending"]], direction.toLowerCase());
+  const way = select(
+    "Direction",
+    [
+      ["desc", "descending"],
+      ["asc", "ascending"],
+    ],
+    direction.toLowerCase(),
+  );
   return { controls: [field, way], read: () => `${field.value} ${way.value}` };
 }

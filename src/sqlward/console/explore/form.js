@@ -10,14 +10,19 @@ export function schemaFields({ properties = {}, required = [] }, skipped) {
     .map(([name, schema]) => {
       const { control, read, help } = controlFor(name, schema);
       control.required = required.includes(name);
-      const element = labelled(name, control, [schema.description, help].filter(Boolean).join(" "));
+      const element = labelled(name, control, [schema.description, help].filter(Boolean).join(" · "));
       element.classList.toggle("wide", control.tagName === "TEXTAREA");
       element.classList.toggle("required", control.required);
       return { name, element, read: () => (control.value === "" ? undefined : read(control.value)) };
     });
   return {
-    element: h("div", { class: "fields" }, fields.map(({ element }) => element)),
-    read: () => Object.fromEntries(fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined)),
+    element: h(
+      "div",
+      { class: "fields" },
+      fields.map(({ element }) => element),
+    ),
+    read: () =>
+      Object.fromEntries(fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined)),
   };
 }
 
@@ -31,14 +36,21 @@ function controlFor(name, schema) {
   if (schema.type === "integer" || schema.type === "number") {
     const { minimum: min, maximum: max, type } = schema;
     // Sent as text, which the server reads exactly, however many digits it has.
-    return { control: h("input", { type: "number", min, max, placeholder, step: type === "integer" ? 1 : "any" }), read: String };
+    return {
+      control: h("input", { type: "number", min, max, placeholder, step: type === "integer" ? 1 : "any" }),
+      read: String,
+    };
   }
   if (schema.type === "object" || schema.items?.type === "object") {
     const example = schema.type === "object" ? "{}" : `[${JSON.stringify(blank(schema.items))}]`;
     return { control: h("textarea", { class: "sql", rows: 2, placeholder: example }), read: String, help: "As JSON." };
   }
   if (schema.type === "array") {
-    const read = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+    const read = (text) =>
+      text
+        .split("\n")
+        .map((line) => line.trim())
+        .filter(Boolean);
     return { control: h("textarea", { rows: 2 }), read, help: "One on each line." };
   }
   if (name === "sql") return { control: h("textarea", { class: "sql", rows: 4, spellcheck: false }), read: String };

@@ -25,7 +25,8 @@ export function queries(region, catalog, onIntent) {
         name: target,
         above: refineBar(reading, intent, described, refine),
         chart: chartOf({ session_id: id }),
-        more: ({ metadata }) => metadata.next_cursor && (() => search({ cursor: metadata.next_cursor, session_id: id })),
+        more: ({ metadata }) =>
+          metadata.next_cursor && (() => search({ cursor: metadata.next_cursor, session_id: id })),
       });
     });
   }
@@ -49,7 +50,8 @@ export function queries(region, catalog, onIntent) {
         resultView(await callTool("execute_sql", { sql }, { signal }), {
           name: "query",
           chart: chartOf({ sql }),
-          more: ({ metadata: { next_offset: offset } }) => offset && (() => callTool("execute_sql", { sql, offset, limit: 500 })),
+          more: ({ metadata: { next_offset: offset } }) =>
+            offset && (() => callTool("execute_sql", { sql, offset, limit: 500 })),
         }),
       ),
   };
@@ -57,7 +59,8 @@ export function queries(region, catalog, onIntent) {
 
 function chartOf(source) {
   if (!session.tool("visualize")) return undefined;
-  return (hint, signal) => callTool("visualize", { ...source, visualization_hint: { ...hint, spec_only: true } }, { signal });
+  return (hint, signal) =>
+    callTool("visualize", { ...source, visualization_hint: { ...hint, spec_only: true } }, { signal });
 }
 
 function explanation({ data, notes: said }) {
@@ -69,6 +72,9 @@ function explanation({ data, notes: said }) {
     notes(said),
     section("Statement", [[data.sql, ...values].join("\n")]),
     section("Plan", data.plan?.length ? [data.plan.join("\n")] : []),
-    section("Index advice", (data.index_advice ?? []).map((advice) => advice.statement ?? advice)),
+    section(
+      "Index advice",
+      (data.index_advice ?? []).map((advice) => advice.statement ?? advice),
+    ),
   );
 }

@@ -14,7 +14,10 @@ export function refineBar(reading, intent, target, refine) {
 
   const filtered = new Set((intent.filters ?? []).map(({ field }) => field));
   const chip = (text, change) =>
-    button([text, icon("close")], () => refine({ new_intent: change }), { class: "chip", "aria-label": `Drop: ${text}` });
+    button([text, icon("close")], () => refine({ new_intent: change }), {
+      class: "chip",
+      "aria-label": `Drop: ${text}`,
+    });
   const chips = [
     [...filtered].map((name) => chip(`where ${name}`, { drop_filters: [name] })),
     grouped.map((name) => chip(`by ${name}`, { drop_group_by: [name] })),

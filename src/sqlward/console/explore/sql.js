@@ -17,11 +17,21 @@ export function sqlEditor(run) {
     { class: "padded stack" },
     () => run.sql(text.value),
     text,
-    h("div", { class: "row" }, submitButton("Run"), h("small", { class: "muted" }, "Ctrl+Enter · one read-only statement")),
+    h(
+      "div",
+      { class: "row" },
+      submitButton("Run"),
+      h("small", { class: "muted" }, "Ctrl+Enter · one read-only statement"),
+    ),
   );
 
   function use(table) {
-    text.setRangeText(text.value.trim() ? table : `SELECT * FROM ${table}`, text.selectionStart, text.selectionEnd, "end");
+    text.setRangeText(
+      text.value.trim() ? table : `SELECT * FROM ${table}`,
+      text.selectionStart,
+      text.selectionEnd,
+      "end",
+    );
     text.focus();
   }
   return { element, use };

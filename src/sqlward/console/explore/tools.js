@@ -12,7 +12,9 @@ import { resultView } from "./result.js";
 export function toolsPage() {
   const tools = session.tools.filter(({ name }) => session.tool(name));
   if (!tools.length) {
-    return { element: h("div", { class: "page" }, h("div", { class: "card" }, empty("No tools", "Your role has none here."))) };
+    return {
+      element: h("div", { class: "page" }, h("div", { class: "card" }, empty("No tools", "Your role has none here."))),
+    };
   }
   const links = new Map(tools.map((tool) => [tool, h("a", { href: `#/tools/${tool.name}` }, tool.name)]));
   const groups = [...Map.groupBy(tools, ({ category }) => category)].map(([category, members]) => [
@@ -35,16 +37,24 @@ export function toolsPage() {
 
 function toolPanel(tool) {
   // The console always asks for JSON, and the database is chosen in the top bar.
-  const isSetElsewhere = (name, schema) => (name === "format" && schema.enum?.includes("json")) || (name === "database" && schema.enum);
+  const isSetElsewhere = (name, schema) =>
+    (name === "format" && schema.enum?.includes("json")) || (name === "database" && schema.enum);
   const fields = schemaFields(tool.input_schema, isSetElsewhere);
-  const result = h("section", { class: "card result", "aria-label": "Result" }, empty("No result yet", "Fill in the form and run the tool."));
+  const result = h(
+    "section",
+    { class: "card result", "aria-label": "Result" },
+    empty("No result yet", "Fill in the form and run the tool."),
+  );
 
   function show(send) {
     const make = async (signal) => {
       const answer = await send(signal);
       if (answer.vega_lite) {
         await import("../vega.js");
-        return [chartElement(answer), answer.notes.length > 0 && h("div", { class: "padded stack" }, notes(answer.notes))];
+        return [
+          chartElement(answer),
+          answer.notes.length > 0 && h("div", { class: "padded stack" }, notes(answer.notes)),
+        ];
       }
       return resultView(answer, { name: tool.name, above: changeStatus(answer.metadata, show) });
     };
@@ -55,7 +65,12 @@ function toolPanel(tool) {
     form(
       { class: "card padded stack", "aria-label": tool.name },
       () => show((signal) => callTool(tool.name, fields.read(), { signal })),
-      h("div", { class: "row" }, h("h1", {}, tool.name), tool.read_only ? badge("read-only") : badge("changes data", "warn")),
+      h(
+        "div",
+        { class: "row" },
+        h("h1", {}, tool.name),
+        tool.read_only ? badge("read-only") : badge("changes data", "warn"),
+      ),
       h("p", { class: "muted" }, tool.description),
       fields.element,
       h("div", { class: "row" }, submitButton("Run")),
@@ -66,12 +81,25 @@ function toolPanel(tool) {
 
 /** A change shows the rows that it would touch, and waits for a second call. */
 function changeStatus({ confirm_url: url, status, transaction_id: id }, show) {
-  if (!url) return status && h("div", { class: "reading" }, h("p", {}, badge(status.replace("_", " "), id && "good"), " ", id && h("code", {}, id)));
+  if (!url)
+    return (
+      status &&
+      h(
+        "div",
+        { class: "reading" },
+        h("p", {}, badge(status.replace("_", " "), id && "good"), " ", id && h("code", {}, id)),
+      )
+    );
   const answer = (verb) => () => show(() => post(url.replace(/^\//, "").replace(/confirm$/, verb)));
   return h(
     "div",
     { class: "reading" },
     h("p", {}, h("strong", {}, "Nothing has changed yet."), " Check the rows below."),
-    h("div", { class: "row" }, button("Reject", answer("reject")), button("Confirm the change", answer("confirm"), { class: "primary" })),
+    h(
+      "div",
+      { class: "row" },
+      button("Reject", answer("reject")),
+      button("Confirm the change", answer("confirm"), { class: "primary" }),
+    ),
   );
 }

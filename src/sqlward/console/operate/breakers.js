@@ -10,7 +10,8 @@ const STATES = { open: ["open", "bad"], half_open: ["probing", "warn"], closed: 
 
 export async function breakersView(signal, refresh) {
   const { breakers } = await get("admin/breakers", { signal });
-  if (!breakers.length) return empty("No breaker has tripped", "One opens when a table's queries keep failing or timing out.", "check");
+  if (!breakers.length)
+    return empty("No breaker has tripped", "One opens when a table's queries keep failing or timing out.", "check");
 
   function resetButton({ database, target }) {
     const place = h("div");

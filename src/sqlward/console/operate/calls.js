@@ -7,7 +7,12 @@ import { duration, moment } from "../ui/format.js";
 import { empty, load } from "../ui/states.js";
 import { table } from "../ui/table.js";
 
-const DECISIONS = [["", "All calls"], ["refused", "Refused"], ["allowed", "Allowed"], ["cancelled", "Cancelled"]];
+const DECISIONS = [
+  ["", "All calls"],
+  ["refused", "Refused"],
+  ["allowed", "Allowed"],
+  ["cancelled", "Cancelled"],
+];
 const TONES = { allowed: "good", refused: "bad", cancelled: "warn" };
 const COLUMNS = [
   { title: "Time", class: "tight", cell: (call) => moment(call.time) },
@@ -29,17 +34,29 @@ export async function callsView(signal) {
     load(region, list);
   };
   const about = h("span", { class: "muted" }, "The latest 100. Values are never recorded.");
-  return [totals(tools), h("div", { class: "padded row" }, select("Outcome", DECISIONS, decision, { onchange }), about), region];
+  return [
+    totals(tools),
+    h("div", { class: "padded row" }, select("Outcome", DECISIONS, decision, { onchange }), about),
+    region,
+  ];
 }
 
 async function list(signal) {
-  const { calls } = await get(`admin/calls?${new URLSearchParams({ limit: 100, ...(decision && { decision }) })}`, { signal });
-  return calls.length ? table("Calls", COLUMNS, calls) : empty(`No ${decision} calls`, "They appear here as they are made.");
+  const { calls } = await get(`admin/calls?${new URLSearchParams({ limit: 100, ...(decision && { decision }) })}`, {
+    signal,
+  });
+  return calls.length
+    ? table("Calls", COLUMNS, calls)
+    : empty(`No ${decision} calls`, "They appear here as they are made.");
 }
 
 function details({ statements, reason }) {
   const more = statements.length > 1 && h("small", { class: "muted" }, `and ${statements.length - 1} more`);
-  return [statements[0] && h("code", { class: "statement" }, statements[0]), more, reason && h("p", { class: "reason" }, reason)];
+  return [
+    statements[0] && h("code", { class: "statement" }, statements[0]),
+    more,
+    reason && h("p", { class: "reason" }, reason),
+  ];
 }
 
 function totals(tools) {

@@ -50,7 +50,12 @@ function changeCard(change, refresh) {
     h(
       "div",
       { class: "bar" },
-      h("div", {}, h("h3", {}, title, " ", badge(status.replace("_", " "), TONES[status])), h("small", { class: "muted" }, story(change))),
+      h(
+        "div",
+        {},
+        h("h3", {}, title, " ", badge(status.replace("_", " "), TONES[status])),
+        h("small", { class: "muted" }, story(change)),
+      ),
       h("div", { class: "row" }, actions[status]?.()),
     ),
     outcome,
@@ -64,17 +69,25 @@ function story(change) {
     change.expires_at && `expires ${moment(change.expires_at)}`,
     change.approved_by && `approved by ${change.approved_by}`,
     change.rolled_back_by && `rolled back by ${change.rolled_back_by}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function rowsOf({ columns, before, after }) {
   if (!before) return h("p", { class: "muted" }, "Your own role may not see these rows.");
   const pairs = Array.from({ length: Math.max(before.length, after.length) }, (_, at) => [before[at], after[at]]);
-  return table("Rows", columns.map((title, at) => ({ title, class: "value", cell: (pair) => difference(pair, at) })), pairs, "data");
+  return table(
+    "Rows",
+    columns.map((title, at) => ({ title, class: "value", cell: (pair) => difference(pair, at) })),
+    pairs,
+    "data",
+  );
 }
 
 function difference([before, after], at) {
-  const isSame = before && after && (before[at] === null) === (after[at] === null) && cellText(before[at]) === cellText(after[at]);
+  const isSame =
+    before && after && (before[at] === null) === (after[at] === null) && cellText(before[at]) === cellText(after[at]);
   if (isSame) return cell(after[at]);
   return h("span", {}, before && h("del", {}, cell(before[at])), " ", after && h("ins", {}, cell(after[at])));
 }

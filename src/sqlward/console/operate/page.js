@@ -19,7 +19,12 @@ export function operatePage() {
     load(panel, (signal) => VIEWS[id](signal, refresh));
   });
   const refresh = () => sections.choose(sections.current());
-  const bar = h("div", { class: "bar" }, sections.list, button([icon("refresh"), "Refresh"], refresh, { class: "small" }));
+  const bar = h(
+    "div",
+    { class: "bar" },
+    sections.list,
+    button([icon("refresh"), "Refresh"], refresh, { class: "small" }),
+  );
   const card = h("section", { class: "card operate" }, bar, sections.panel);
   return { element: h("div", { class: "page" }, h("h1", { class: "unseen" }, "Operate"), card), open: sections.choose };
 }

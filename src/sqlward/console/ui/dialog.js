@@ -7,7 +7,12 @@ import { h, uniqueId } from "./dom.js";
 export function dialog(title, content, action) {
   const heading = h("h2", { id: uniqueId() }, title);
   const element = h("dialog", { "aria-labelledby": heading.id });
-  const actions = h("div", { class: "row end" }, button("Cancel", () => element.close()), submitButton(action));
+  const actions = h(
+    "div",
+    { class: "row end" },
+    button("Cancel", () => element.close()),
+    submitButton(action),
+  );
   element.append(form({ class: "stack" }, () => element.close("yes"), heading, content, actions));
   document.body.append(element);
   element.showModal();

@@ -7,7 +7,13 @@ import { icon } from "./icons.js";
 const underWay = new WeakMap();
 
 export function loading(text = "Loading…", cancel) {
-  return h("div", { class: "state", role: "status" }, h("span", { class: "spinner" }), text, cancel && button("Cancel", cancel));
+  return h(
+    "div",
+    { class: "state", role: "status" },
+    h("span", { class: "spinner" }),
+    text,
+    cancel && button("Cancel", cancel),
+  );
 }
 
 export function empty(title, advice, picture = "table") {

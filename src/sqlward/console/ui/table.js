@@ -7,8 +7,15 @@ const NUMERIC_TYPE = /^(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d)?|numer
 
 /** Each column has a `title`, a `cell(record)` and perhaps a `class`. */
 export function table(label, columns, records, style = "") {
-  const head = columns.map((column) => h("th", { scope: "col", class: column.class, title: column.about }, column.title));
-  const row = (record) => h("tr", {}, columns.map((column) => h("td", { class: column.class }, column.cell(record))));
+  const head = columns.map((column) =>
+    h("th", { scope: "col", class: column.class, title: column.about }, column.title),
+  );
+  const row = (record) =>
+    h(
+      "tr",
+      {},
+      columns.map((column) => h("td", { class: column.class }, column.cell(record))),
+    );
   return h(
     "div",
     { class: "scroller", tabIndex: 0, role: "group", "aria-label": label },
