@@ -7,13 +7,14 @@ it had rows and now has none (or counts zero). It is mended if the first suggest
 
 Notes. The unchanged statements are run, and every note is printed with `--notes`, to be read.
 
-Cost. CPU time of a one-table statement through `Gateway.invoke` on SQLite, with and without advice, by turns.
+Cost. The median time of a correct statement through `Gateway.invoke` on SQLite, with and without advice in turn.
 """
 
 import asyncio
 import itertools
 import random
 import re
+import statistics
 import sys
 import time
 from collections import Counter
@@ -135,13 +136,12 @@ async def cost_rows(sqlite):
     }
     async with Gateway(url, tools=(EXECUTE_SQL, replace(EXECUTE_SQL, name="unadvised", run=unadvised))) as gateway:
         for name, shape in shapes.items():
-            best = {"unadvised": 1e9, "execute_sql": 1e9}
-            for tool in [*best] * 15:
-                started = time.process_time()
-                for number in itertools.islice(numbers, 50):
-                    (await gateway.invoke(tool, {"sql": shape(number)}, LOCAL)).raise_for_refusal()
-                best[tool] = min(best[tool], (time.process_time() - started) / 50 * 1e6)
-            rows.append([name, *best.values()])
+            times = {"unadvised": [], "execute_sql": []}
+            for tool in [*times] * 500:
+                arguments, started = {"sql": shape(next(numbers))}, time.perf_counter()
+                (await gateway.invoke(tool, arguments, LOCAL)).raise_for_refusal()
+                times[tool].append((time.perf_counter() - started) * 1e6)
+            rows.append([name, *map(statistics.median, times.values())])
     return rows
 
 
@@ -161,7 +161,7 @@ def main():
                     print(line["id"], line["question"], line["sql"], *(note.message for note in found), "", sep="\n")
         table(["First suggestion is right", "Table", "Column", "Literal", "All"], hints)
         table(["Unchanged statements", "Run", "With a note", "By code"], notes)
-        table(["CPU time of a call", "Without advice, µs", "With advice, µs"], asyncio.run(cost_rows(sqlite)))
+        table(["Time of a call", "Without advice, µs", "With advice, µs"], asyncio.run(cost_rows(sqlite)))
 
 
 if __name__ == "__main__":

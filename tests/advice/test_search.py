@@ -121,3 +121,11 @@ def test_sampling_that_is_cut_short_says_so_and_goes_on(chinook, open_gateway, m
         hurried.setattr("sqlward.advice.search.finder._SAMPLING_SECONDS", -1)
         assert "values_incomplete" in dict(gateway.call("search_schema", question="genre Jazz").result.notes)
     assert gateway.call("search_schema", question="genre Jazz").text.endswith("'Jazz' is in Genre.Name")
+
+
+def test_a_value_that_has_gone_is_not_shown(sqlite, open_gateway):
+    database = sqlite.create_database("CREATE TABLE fruit (label TEXT); INSERT INTO fruit VALUES ('kiwi'), ('fig')")
+    gateway = open_gateway(database)
+    assert "'kiwi' is in fruit.label" in gateway.call("search_schema", question="fruit like kiwi").text
+    database.execute("DELETE FROM fruit WHERE label = 'kiwi'")
+    assert "kiwi" not in gateway.call("search_schema", question="fruit like kiwi").text

@@ -9,28 +9,29 @@ from importlib.resources import files
 import Stemmer  # type: ignore[import-not-found]
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"  # Chinese, Japanese and Korean
-_RUN = re.compile(rf"[{_UNSPACED}]+|\d+|[^\W\d_{_UNSPACED}]+")
+_RUN = rf"[{_UNSPACED}]+|\d+|[^\W\d_{_UNSPACED}]+"  # slow to compile, so left until it is needed
+_ASCII_RUN = re.compile("[0-9]+|[A-Za-z]+")
 _HUMP = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
-_STARTS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman", "sold": "sale", "paid": "pay"}
 _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
 
 
 def is_unspaced(word: str) -> bool:
-    return bool(_STARTS_UNSPACED(word))
+    return not word.isascii() and bool(re.match(f"[{_UNSPACED}]", word))
 
 
-def _unaccented(text: str) -> str:
+def _runs(text: str) -> list[str]:
+    """Of letters or of digits, without accents."""
     if text.isascii():
-        return text
-    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+        return _ASCII_RUN.findall(text)
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return re.findall(_RUN, unicodedata.normalize("NFC", unaccented))
 
 
 def words(text: str) -> list[str]:
     """In lower case. `orderID`, `order_id` and `Order Id` are alike; a run of Chinese is one word."""
     found = []
-    for run in _RUN.findall(_unaccented(text)):
+    for run in _runs(text):
         if run.isascii() and not (run.islower() or run.isdigit()):
             found += [hump.lower() for hump in _HUMP.findall(run)]
         else:
@@ -40,7 +41,7 @@ def words(text: str) -> list[str]:
 
 def squashed(text: str) -> str:
     """Its letters and digits alone, without case or accents."""
-    return "".join(_RUN.findall(_unaccented(text))).casefold()
+    return "".join(_runs(text)).casefold()
 
 
 @lru_cache(maxsize=65_536)

@@ -1,12 +1,12 @@
 """All that could be wrong with one shape of statement."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
 from sqlglot import exp
 
 from sqlward.advice.lookups import LookUps
-from sqlward.advice.notes import cross_joins, date_bounds, division, fan_out, not_in
 from sqlward.advice.notes.model import Case, Doubt
 from sqlward.advice.reading import Output, Reading
 from sqlward.policy.access import Prepared
@@ -22,24 +22,8 @@ _NOTHING = (0, "0", None)
 
 class Doubts:
     def __init__(self, prepared: Prepared) -> None:
-        plan = prepared.plan
-        self._reading = reading = Reading(plan.lineage, plan.slots)
-        text, names = plan.fingerprint, plan.lineage.text.names
-        self._always: list[Doubt] = []
-        if any(len(query.sources) > 1 for query in plan.lineage.queries):
-            self._always += cross_joins.doubts(reading, prepared.access)
-            if not names.isdisjoint(fan_out.FUNCTIONS):
-                self._always += islice(fan_out.doubts(reading), _MOST_LOOK_UPS)
-        if "not" in names:
-            self._always += islice(not_in.doubts(reading), _MOST_LOOK_UPS)
-        if "between" in names or "<=" in text or "? >=" in text:
-            self._always += date_bounds.doubts(reading)
-        if "/" in text:
-            self._always += division.doubts(reading)
-        if plan.lineage.unknown:
-            from sqlward.advice.notes import quoted_names  # with the fuzzy matcher, which a first answer can do without
-
-            self._always += quoted_names.doubts(reading, prepared.access)
+        self._reading = reading = Reading(prepared.plan.lineage, prepared.plan.slots)
+        self._always = [doubt for kind in _kinds(reading, prepared) for doubt in islice(kind, _MOST_LOOK_UPS)]
         self._tallies = _tallies(reading)
 
     @cached_property
@@ -71,6 +55,34 @@ class Doubts:
             if note and note not in notes and sum(other.code == note.code for other in notes) < _MOST_OF_A_KIND:
                 notes.append(note)
         return notes
+
+
+def _kinds(reading: Reading, prepared: Prepared) -> Iterator[Iterator[Doubt]]:
+    """Those for which the statement has the words. Each is imported then, so that a first answer waits for no other."""
+    lineage, text = reading.lineage, prepared.plan.fingerprint
+    names = lineage.text.names
+    if any(len(query.sources) > 1 for query in lineage.queries):
+        from sqlward.advice.notes import cross_joins, fan_out
+
+        yield cross_joins.doubts(reading, prepared.access)
+        if not names.isdisjoint(fan_out.FUNCTIONS):
+            yield fan_out.doubts(reading)
+    if "not" in names:
+        from sqlward.advice.notes import not_in
+
+        yield not_in.doubts(reading)
+    if "between" in names or "<=" in text or "? >=" in text:
+        from sqlward.advice.notes import date_bounds
+
+        yield date_bounds.doubts(reading)
+    if "/" in text:
+        from sqlward.advice.notes import division
+
+        yield division.doubts(reading)
+    if lineage.unknown:
+        from sqlward.advice.notes import quoted_names
+
+        yield quoted_names.doubts(reading, prepared.access)
 
 
 def _tallies(reading: Reading) -> list[int]:

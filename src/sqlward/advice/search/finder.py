@@ -20,6 +20,7 @@ _MOST_LOOK_UPS, _MOST_IN_A_LARGE_CATALOG, _MOST_PROBES = 1_000, 16, 12
 _SAMPLING_SECONDS, _PROBING_SECONDS = 1.5, 0.5
 _MOST_AUDIENCES = 16
 _MOST_PHRASES = 5
+_MOST_CHECKS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +79,9 @@ async def find(database: Database, caller: Caller, access: Access, question: str
     most = _MOST_LOOK_UPS if is_small else _MOST_IN_A_LARGE_CATALOG
     sampling = LookUps(database, caller, most, _SAMPLING_SECONDS)
     was_cut_short = not await samples.take(tables, sampling) and sampling.is_late
-    places = samples.find(question)
+    places = await _still_there(
+        samples.find(question), index, LookUps(database, caller, _MOST_CHECKS, _PROBING_SECONDS)
+    )
     # One word that a sample holds is a category. A longer phrase may also be the name of a row elsewhere.
     unplaced = [p for p in marked if (" " in p or squashed(p) not in places) and not _is_name(p, index)]
     look = LookUps(database, caller, _MOST_PROBES, _PROBING_SECONDS)
@@ -93,6 +96,19 @@ async def find(database: Database, caller: Caller, access: Access, question: str
     shown = {index.tables[match.number].key for match in matches}
     in_shown = [place for held in places.values() for place in held if place.table in shown]
     return Found(index, matches, in_shown, was_cut_short)
+
+
+async def _still_there(places: dict[str, list[Place]], index: Index, look: LookUps) -> dict[str, list[Place]]:
+    """A sample is minutes old, and since then a row may have gone, or left the caller's sight."""
+    kept: dict[str, list[Place]] = {}
+    for phrase, held in places.items():
+        for place in held:
+            table = index.tables[index.numbers[place.table]]
+            is_enum = (column := table.column(place.column)) and column.enum_values
+            condition = f"{look.dialect.quoted(place.column)} = :value"
+            if is_enum or await look.finds(table, condition, {"value": place.value}) is not False:
+                kept.setdefault(phrase, []).append(place)
+    return kept
 
 
 def _is_name(phrase: str, index: Index) -> bool:
