@@ -55,7 +55,8 @@ def _sql(term: Term, dialect: Dialect) -> str:
 def _name(need: Need, catalog: Catalog) -> str:
     words = [need.table.name, *(word for term in need.terms for word in (term.function, term.column) if word)]
     name = re.sub(r"\W+", "_", "_".join(words)).lower() + "_idx"
-    taken = {own.name.lower() for table in catalog.tables.values() for own in (table, *table.indexes)}
+    taken = {index.name.lower() for table in catalog.tables.values() for index in table.indexes}
+    taken |= {key.name.lower() for key in catalog.tables}
     if len(name.encode()) <= _NAME_BYTES and name not in taken:
         return name
     start = name.encode()[: _NAME_BYTES - 9].decode(errors="ignore")

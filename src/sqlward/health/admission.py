@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from math import inf
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from sqlward.config.models import DatabaseConfig
 from sqlward.engines.base import Engine, StaleCatalog
@@ -22,9 +21,7 @@ from sqlward.policy.callers import Caller
 from sqlward.policy.censor import censor
 from sqlward.results.model import Window
 from sqlward.stages import Admitted
-
-if TYPE_CHECKING:
-    from sqlward.road import Trace
+from sqlward.trace import Trace
 
 _NEGLIGIBLE_SECONDS = 0.05  # a timeout other than the usual one costs some engines a further command
 _SLOW_SECONDS = 0.002  # no index would save a faster statement much
@@ -48,12 +45,12 @@ class Admission:
             if settings.scan_rows
         }
 
-    def allowance(self, caller: Caller, trace: "Trace") -> Allowance:
+    def allowance(self, caller: Caller, trace: Trace) -> Allowance:
         if trace.safeguards and (rows := trace.safeguards.scan_rows):
             return allowance_of(rows, f"`scan_rows` of {trace.target}", self._made_to_scan)
         return self._by_role.get(caller.role or "", self._usual)
 
-    async def weigh(self, caller: Caller, prepared: Prepared, trace: "Trace", window: Window) -> Verdict:
+    async def weigh(self, caller: Caller, prepared: Prepared, trace: Trace, window: Window) -> Verdict:
         if not self.queue.take(caller.name):
             await self.wait(caller.name, self.config.limits.timeout_seconds)
         try:
@@ -82,7 +79,7 @@ class Visit:
         admission: Admission,
         caller: Caller,
         prepared: Prepared,
-        trace: "Trace",
+        trace: Trace,
         window: Window,
         timeout: float,
         limited: bool = False,  # the call itself asked for few rows

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from math import inf, prod
+from math import inf, prod, sqrt
 
 from sqlward.catalog.model import TableKey
 from sqlward.engines.base import PlanStep, Size
+from sqlward.health.stops import Stops
 
+_NO_STOPS = Stops()
 _COMMON = 0.01  # planners guess less than this for a filter about which they know nothing
 _BLOWN_UP = 10  # a join gives this many times the rows of its largest input
 _TESTED_PER_KEPT = 10  # a subquery in a filter also runs for rows that are then dropped
@@ -22,24 +24,21 @@ class Hope(IntEnum):
 
 
 class Cost:
-    """`wanted` rows are taken from the plan. `stops` holds the same for tables whose subqueries have a limit."""
-
     def __init__(
         self,
         plan: PlanStep,
         sizes: Mapping[TableKey, Size],
         hope: Hope = Hope.NONE,
-        wanted: float = inf,
-        stops: Mapping[TableKey, float] = {},
+        stops: Stops = _NO_STOPS,
     ) -> None:
         self.scans: dict[TableKey, float] = defaultdict(float)  # rows read without an index, repeats apart
         self.handled = 0.0  # rows read again and again, read through an index, or made by joins
         self.blown = 0.0  # rows of the largest join that multiplies its inputs
         self.heaviest = plan  # the step that adds most to `handled`
         self._most = 0.0
-        self._sizes, self._hope, self._stops = sizes, hope, stops if hope else {}
+        self._sizes, self._hope, self._stops = sizes, hope, stops
         self._known_rows: dict[int, float] = {}
-        self._add(plan, 1, self._share(plan, wanted) if hope else 1)
+        self._add(plan, 1, self._share(plan, stops.wanted))
 
     @property
     def scanned(self) -> float:
@@ -47,17 +46,31 @@ class Cost:
 
     def _rows(self, step: PlanStep) -> float:
         if (rows := self._known_rows.get(id(step))) is None:
-            if step.rows is not None:
+            if step.table and step.full_scan:
+                rows = self._kept(step, step.table)
+            elif step.flow == "keeps" and self._stops.joins_one_row:
+                rows = 1
+            elif step.rows is not None:
                 rows = step.rows
             elif step.table:
-                rows = self._size(step).rows if step.full_scan else 1
+                rows = 1
             else:
                 inputs = [self._rows(child) for child in step.children if not child.correlated]
                 rows = prod(inputs) if step.flow == "loops" else max(inputs, default=1)
-            if step.full_scan and step.table in self._stops and not step.filtered:
-                rows = min(rows, self._stops[step.table])
             self._known_rows[id(step)] = rows
         return rows
+
+    def _kept(self, scan: PlanStep, table: TableKey) -> float:
+        """The rows that a scan would give if run to its end. Some plans cut that figure down to a LIMIT."""
+        size = self._size(scan)
+        if not scan.filtered:
+            return min(size.rows, self._stops.tables.get(table, inf))
+        rows = (
+            size.rows
+            if scan.rows is None or (scan.index and self._hope is Hope.BLIND and not size.analysed)
+            else scan.rows
+        )
+        return min(rows, sqrt(size.rows)) if table in self._stops.narrowed and not size.analysed else rows
 
     def _size(self, step: PlanStep) -> Size:
         return (step.table and self._sizes.get(step.table)) or Size(step.rows or 0)
@@ -112,7 +125,7 @@ class Cost:
         is_common = size.analysed and kept >= size.rows * _COMMON
         if step.filtered and self._hope < (Hope.FAIR if is_common else Hope.BLIND):
             return size.rows
-        taken = min(self._rows(step) * share if share < 1 else inf, self._stops.get(table, inf))
+        taken = min(self._rows(step) * share if share < 1 else inf, self._stops.tables.get(table, inf))
         # A filter of which nothing is known is hoped to pass every row.
         return min(size.rows, taken * size.rows / max(kept, 1) if size.analysed and step.filtered else taken)
 

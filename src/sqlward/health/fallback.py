@@ -19,11 +19,12 @@ from sqlward.policy.callers import Caller
 from sqlward.results.model import Cell, Note, Rows
 from sqlward.sql.lexer import lex
 from sqlward.stages import Statement
+from sqlward.trace import Trace
 
 if TYPE_CHECKING:
-    from sqlward.road import Database, Trace
+    from sqlward.road import Database
 
-Ask = Callable[[Statement, "Trace"], Awaitable[Rows]]
+Ask = Callable[[Statement, Trace], Awaitable[Rows]]
 
 _OUTAGES = (TIMEOUT, DATABASE_UNAVAILABLE, CIRCUIT_OPEN, OVERLOADED)
 _MOST_ANSWERS = 256
@@ -39,7 +40,7 @@ class Fallbacks:
         self._answers: dict[str, tuple[float, Rows]] = {}
 
     async def answer(
-        self, config: FallbackConfig, caller: Caller, statement: Statement, trace: "Trace", part: object, ask: Ask
+        self, config: FallbackConfig, caller: Caller, statement: Statement, trace: Trace, part: object, ask: Ask
     ) -> Rows:
         """`part` tells which rows of the result `ask` gives."""
         key = repr((caller, statement, part))
@@ -66,12 +67,12 @@ class Fallbacks:
         return (_copied(rows), None, age) if rows and age <= config.max_age_seconds else None
 
     async def _summary(
-        self, config: FallbackConfig, caller: Caller, trace: "Trace", ask: Ask
+        self, config: FallbackConfig, caller: Caller, trace: Trace, ask: Ask
     ) -> tuple[Rows, str | None, float] | None:
         if not (config.view and config.as_of and (prepared := trace.prepared)):
             return None
         database, quoted = self._database, self._database.engine.dialect.quoted
-        aside = type(trace)(trace.statements, trace.tables)
+        aside = Trace(trace.statements, trace.tables)
         with suppress(Refusal, ValueError, OverflowError):
             view = prepared.access.find(config.view)
             if statement := _reading(prepared, quoted(*view.key), prepared.access.limits_rows(view.key)):

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from sqlward.engines.base import Engine, PlanStep
 from sqlward.errors import Refusal
-from sqlward.health.bounds import Key, crude_bound, refined_bound, stops_of
+from sqlward.health.bounds import Key, crude_bound, refined_bound
 from sqlward.health.cost import Cost, Hope, steps_of
 from sqlward.health.expense import Allowance, too_expensive
 from sqlward.health.sizes import Scene, Sizes
+from sqlward.health.stops import stops_of
 from sqlward.policy.access import Prepared
 
 # A statement that is cheap only if it stops early is given this long to do so.
@@ -82,11 +83,12 @@ class Gate:
         refusal = too_expensive(prepared, cost, allowance)
         stops = stops_of(prepared.plan.lineage, wanted)
         limited |= stops.has_limit
-        if cost.blown >= allowance.joined and not limited:
+        # A join that blows up is a mistake, even where its first rows would come quickly.
+        if not limited and Cost(plan, sizes, Hope.FAIR, stops._replace(wanted=inf)).blown >= allowance.joined:
             return Verdict(plan, cost, refusal)
-        if allowance.covers(Cost(plan, sizes, Hope.FAIR, stops.wanted, stops.tables)):
+        if allowance.covers(Cost(plan, sizes, Hope.FAIR, stops)):
             return Verdict(plan, cost, refusal, _FAIR_TRIAL_SECONDS)
-        if allowance.covers(Cost(plan, sizes, Hope.BLIND, stops.wanted, stops.tables)):
+        if allowance.covers(Cost(plan, sizes, Hope.BLIND, stops)):
             if not stops.has_filter:  # a plain look, through a rule or a view
                 return Verdict(plan, cost, refusal, _FAIR_TRIAL_SECONDS)
             if limited and allowance.scanned >= _BLIND_TRIAL_ROWS:

@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqlward.catalog.model import Kind, Table, TableKey
 from sqlward.errors import Refusal
 from sqlward.guard.statements import check_read
+from sqlward.health.stops import sort_key
 from sqlward.policy.rulebook import Rulebook
 from sqlward.policy.ward import columns_of
 from sqlward.sql.lineage import Lineage, Origin, Query, Source
@@ -130,9 +131,7 @@ def _sorted_by(lineage: Lineage, query: Query) -> Origin | None:
     order = query.node.args.get("order")
     if not (order and query.node.args.get("limit")) or takes_all_rows(query.node):
         return None
-    item = order.expressions[0].this
-    named = (output.origin for output in query.outputs if type(item) is exp.Column and output.name == item.name.lower())
-    return lineage.origin_of(item) or next(named, None)
+    return sort_key(lineage, query, order.expressions[0])
 
 
 def _on_stored_table(need: Need, book: Rulebook) -> Iterator[Need]:
