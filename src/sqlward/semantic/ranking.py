@@ -12,7 +12,7 @@ from sqlward.packs.statements import Spelling
 from sqlward.results.model import Note, ResultColumn, Rows
 from sqlward.semantic.errors import EMBEDDING_FAILED, INDEX_NOT_READY, missing_extra
 from sqlward.semantic.keywords import Keywords
-from sqlward.semantic.texts import key_values, keys_of, locate, read_texts, whole_text
+from sqlward.semantic.texts import key_values, keys_of, locate, read_texts, texts_of, whole_text
 from sqlward.stages import Statement
 from sqlward.tools.model import Call
 
@@ -46,6 +46,7 @@ class Search:
         self._left_out: set[str] = set()
 
     async def run(self) -> Rows:
+        self._call.trace.aim(self._call.trace.target)  # with no fallback: a stand-in's rows would not be the index's
         access = await self._call.database.last_access(self._call.caller)
         self._source = locate(self._index, access)
         self._columns = self._source.open_to(access)
@@ -182,9 +183,13 @@ class Search:
         return set(await self._read(sql, values))
 
     async def _read(self, sql: str, values: Mapping[str, Any]) -> dict[str, list[str]]:
+        limits = self._call.database.config.limits
+        few = await self._call.query(sql, values, limit=limits.max_rows)  # far cheaper to start than a stream
+        if not few.truncated:
+            return texts_of(few)
         rows: dict[str, list[str]] = {}
         try:
-            async with asyncio.timeout(self._call.database.config.limits.timeout_seconds):
+            async with asyncio.timeout(limits.timeout_seconds):
                 async for batch in read_texts(self._call, sql, values):
                     rows |= batch
         except TimeoutError:

@@ -69,9 +69,14 @@ async def read_texts(call: Call, sql: str, values: Mapping[str, Any]) -> AsyncIt
         async for rows in batches:
             if rows.truncated:
                 raise Refusal(RESULT_TOO_LARGE, "The table has too many rows to search.", "Raise `limits.export_rows`.")
-            if rows.rows:
-                _, *columns = map(json_column, zip(*rows.rows, strict=True), rows.columns)
-                yield {key: list(map(_text, cells)) for key, *cells in zip(keys_of(rows), *columns, strict=True)}
+            yield texts_of(rows)
+
+
+def texts_of(rows: Rows) -> dict[str, list[str]]:
+    if not rows.rows:
+        return {}
+    keys, *columns = map(json_column, zip(*rows.rows, strict=True), rows.columns)
+    return {dump(key): list(map(_text, cells)) for key, *cells in zip(keys, *columns, strict=True)}
 
 
 def whole_text(texts: Iterable[str]) -> str:
