@@ -121,7 +121,12 @@ def test_namesakes_get_a_bar_each(chart):
 
 @pytest.mark.parametrize(
     ("names", "rows", "truncated"),
-    [("r n", [("a", -1), ("b", 3)], False), ("r n", REGIONS, True), ("r avg_n", REGIONS, False)],
+    [
+        ("r n", [("a", -1), ("b", 3)], False),
+        ("r n", REGIONS, True),
+        ("r avg_n", REGIONS, False),
+        ("r n", [*REGIONS, (None, 60)], False),
+    ],
 )
 def test_a_pie_needs_parts_of_a_known_whole(chart, names, rows, truncated):
     answer = chart(names, rows, "pie", truncated=truncated)
@@ -154,6 +159,13 @@ def test_an_old_answer_says_so_on_the_face(chart):
 def test_a_date_keeps_its_day_whatever_its_offset(chart):
     rows = [("2024-03-01 00:00:00+01", 1), ("2024-04-01 00:00:00+02", 2), ("2024-05-01 00:00:00+02", 3)]
     assert [x[:16] for x, _ in drawn(chart("month n", rows))] == [f"2024-0{n}-01T00:00" for n in (3, 4, 5)]
+
+
+@pytest.mark.parametrize("odd", ["infinity", "0000-00-00", "9999-12-31", ""])
+def test_one_odd_date_does_not_unsort_the_rest(chart, odd):
+    answer = chart("month n", [(odd, 1), *MONTHS], "trend")
+    assert [y for _, y in drawn(answer)] == [7, 6, 5]
+    assert spec(answer)["title"]["subtitle"] == ["Not drawn: 1 row with no usable month."]
 
 
 def test_the_hour_that_comes_twice_is_two_points(chart):

@@ -15,7 +15,7 @@ MOST_MEASURES = 6
 MOST_SERIES = 10
 MOSTLY = 0.8  # with this share of different values a column names its rows, and the rest are namesakes
 _SCALE_RATIO = 10  # a measure this much smaller than another would lie flat on their shared axis
-_SELECT_A_NUMBER = "Select a number too, such as a count or a sum."
+_SELECT_A_NUMBER = "Select a number too, such as a count or a sum. Cast a duration or money to a number."
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The type of a chart: the one asked for if it would be true to the data, otherwise the one that the data suggests."""
 
+import math
 import re
 from collections import Counter
 
@@ -15,6 +16,7 @@ _MOST_GROUPED_BARS = 48
 _MOST_NATURAL_SLICES = 8
 _SHARE = re.compile(r"share|percent|pct|proportion|占比|比例|份额", re.IGNORECASE)
 _CUMULATIVE = re.compile(r"cumul|running|(?:^|_)(?:cum|ytd)(?:_|$)|累计", re.IGNORECASE)
+_TOTAL = re.compile(r"NULL|all|.*total.*|合计|总计|全部", re.IGNORECASE)
 _NOT_ADDITIVE = re.compile(r"(?:^|[_ (])(?:avg|average|mean|median|min|max)(?:[_ (]|$)|平均|最大|最小", re.IGNORECASE)
 
 
@@ -133,6 +135,9 @@ def _objection(asked: ChartType, chart: Chart, single: bool) -> str | None:
             return "the rows are grouped in two ways."
         if min(values) < 0 or not any(values):
             return "its values are negative, or all zero."
+        totals = [point.y.at or 0 for point in chart.points if _TOTAL.fullmatch(point.x.text)]
+        if len(values) > 2 and any(math.isclose(2 * total, sum(values)) for total in totals):
+            return "one row is the total of the others."
         if any(_NOT_ADDITIVE.search(measure.name) for measure in chart.measures):
             return f"values of {chart.y_title} are not parts of a whole."
     return None

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timezone
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -95,7 +96,7 @@ def _field(name: str, column: ResultColumn, cells: Sequence[Cell]) -> Field:
     role: Literal["number", "time", "label"]
     if (found := _numbers(present, column)) is not None:
         role = "number"
-    elif times := _times(present):
+    elif times := _times(present, column):
         role, (found, zone) = "time", times
     else:
         role, found = "label", _labels(present, column)
@@ -125,29 +126,32 @@ def _tidy(text: str, number: float) -> str:
     return f"{number:.6f}".rstrip("0").rstrip(".") if 1 <= abs(number) < 1e15 else f"{number:.6g}"
 
 
-def _times(cells: Sequence[Cell]) -> tuple[list[Value], str] | None:
+def _times(cells: Sequence[Cell], column: ResultColumn) -> tuple[list[Value], str] | None:
     """Each time is placed by its own wall clock, so that neither the server's zone nor the viewer's can move it."""
-    texts = [cell for cell in cells if isinstance(cell, str) and _TIME.fullmatch(cell)]
-    if len(texts) < len(cells):
+    times = {cell: time for cell in cells if (time := _time(cell))}
+    if 2 * len(times) <= len(cells):  # a few odd ones, such as infinity or 0000-00-00, just have no place
         return None
-    try:
-        times = [datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text) for text in texts]
-        offsets = {time.utcoffset() for time in times}
-        zone = ""
-        only_dates = not any(time.hour or time.minute or time.second or time.microsecond for time in times)
-        if None not in offsets and not only_dates:
-            # When clocks go back an hour comes twice, so times of day share one offset.
-            shared = timezone(min(times).utcoffset())  # type: ignore[arg-type]
-            times, zone = [time.astimezone(shared) for time in times], str(shared)
-    except (ValueError, OverflowError):
-        return None
-    clocks = [time.replace(tzinfo=None) for time in times]
-    if all(len(text) == 7 for text in texts):
-        spelled = texts
-    else:
-        spelled = [str(clock.date() if only_dates else clock) for clock in clocks]
-    places = [clock.replace(tzinfo=UTC).timestamp() * 1000 for clock in clocks]
-    return list(map(Value, spelled, places)), zone
+    zone = ""
+    only_dates = not any(time.hour or time.minute or time.second or time.microsecond for time in times.values())
+    if not only_dates and all(time.tzinfo for time in times.values()):
+        # When clocks go back an hour comes twice, so times of day share one offset.
+        shared = min(times.values()).tzinfo
+        times, zone = {cell: time.astimezone(shared) for cell, time in times.items()}, str(shared)
+    only_months = all(len(str(cell)) == 7 for cell in times)
+
+    def value(time: datetime) -> Value:
+        text = str(time.replace(tzinfo=None))[: 7 if only_months else 10 if only_dates else None]
+        return Value(text, time.replace(tzinfo=UTC).timestamp() * 1000)
+
+    return [value(times[c]) if c in times else Value(printable(spell(c, column)), None) for c in cells], zone
+
+
+def _time(cell: Cell) -> datetime | None:
+    if isinstance(cell, str) and _TIME.fullmatch(cell):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(f"{cell}-01" if len(cell) == 7 else cell)
+            return time if MINYEAR < time.year < MAXYEAR else None  # those two years stand for "never" and "always"
+    return None
 
 
 def _labels(cells: Sequence[Cell], column: ResultColumn) -> list[Value]:

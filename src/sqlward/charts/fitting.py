@@ -31,8 +31,8 @@ def fit(chart: Chart) -> None:
         _keep_largest(chart, lambda point: point.x, most, chart.x.title)
 
 
-def order(value: Value) -> tuple[bool, float, str]:
-    return value is NULL, value.at or 0, value.text
+def order(value: Value) -> tuple[bool, bool, float, str]:
+    return value is NULL, value.at is None, value.at or 0, value.text
 
 
 def is_on_scale(chart: Chart) -> bool:
@@ -45,7 +45,7 @@ def _drop_unplaceable(chart: Chart) -> None:
     if chart.x and is_on_scale(chart):
         placed = [point for point in chart.points if point.x.at is not None]
         if missing := (len(chart.points) - len(placed)) // len(chart.measures):
-            chart.gaps.append(f"Not drawn: {_counted(missing, 'row')} with no {chart.x.title}.")
+            chart.gaps.append(f"Not drawn: {_counted(missing, 'row')} with no usable {chart.x.title}.")
         chart.points = placed
     if empty := sum(point.y.at is None for point in chart.points):
         chart.gaps.append(f"Not drawn: {_counted(empty, 'value')}, NULL or not finite.")

@@ -137,6 +137,8 @@ def _measure(chart: Chart) -> Json:
     axis: Json = {"title": chart.y_title if len(chart.measures) == 1 else None}
     if all(measure.is_whole for measure in chart.measures):
         axis["tickMinStep"] = 1
+    if any(abs(point.y.at or 0) >= 1e15 for point in chart.points):
+        axis["format"] = ".3~g"
     return {"field": "y", "type": "quantitative", "stack": None, "axis": axis}
 
 
@@ -216,6 +218,7 @@ def _pie(chart: Chart, data: list[Json]) -> Json:
     }
     shares = {"type": "text", "radius": 148, "aria": False}
     return {
+        "width": WIDTH if _width(chart.title) > _TITLE_WIDTH * 0.7 else 560,
         "layer": [
             {"mark": arcs, "encoding": slices | {"color": colour}},
             {"mark": shares, "encoding": slices | {"text": {"field": "label"}}},

@@ -44,4 +44,4 @@ def _starts(time: datetime, months: int) -> bool:
 
 
 def _time(milliseconds: float) -> datetime:
-    return _EPOCH + timedelta(milliseconds=min(milliseconds, 253_402_300_799_000))  # the end of the year 9999
+    return _EPOCH + timedelta(milliseconds=milliseconds)
