@@ -29,7 +29,9 @@ def searcher():
             gateway = stack.enter_context(Gateway(config=config, caller=caller))
 
             def search(target=None, **arguments):
-                return gateway.call("search_data", **{"target": target, "format": "json", **arguments})
+                return gateway.call(
+                    "search_data", **{"target": target, "format": "json", "timeout_ms": 10_000, **arguments}
+                )
 
             search.gateway = gateway
             return search

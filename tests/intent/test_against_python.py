@@ -1,6 +1,7 @@
 """Generated intents give what plain Python works out from the same rows. Nothing here imports the compiler."""
 
 import operator
+import re
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from random import Random
@@ -118,6 +119,12 @@ def pick_intent(random):
     return intent | {"limit": random.choice([7, 50, 200])}
 
 
+def pick_intent_without_keys(random):
+    while re.search(r"[a-z]\.[a-z]|'id (asc|desc)", str(intent := pick_intent(random))):
+        pass
+    return intent | {"order_by": [*intent["order_by"], "id asc"]} if "fields" in intent else intent
+
+
 def joined_rows(target, names):
     """Each combination of a row and its relatives, by path; None where there is no relative."""
     combinations = [{"": row} for row in ROWS[target]]
@@ -208,12 +215,11 @@ def as_json(value):
     return float(value) if isinstance(value, Decimal) else value
 
 
-@pytest.mark.needs("keys")
 @pytest.mark.parametrize("seed", range(3))
-def test_generated_intents_agree_with_plain_python(shop, searcher, seed):
+def test_generated_intents_agree_with_plain_python(shop, each_server, searcher, seed):
     search, random, with_rows = searcher(shop, time_zone="UTC"), Random(seed), 0
     for _ in range(80):
-        intent = pick_intent(random)
+        intent = pick_intent(random) if "keys" in each_server.features else pick_intent_without_keys(random)
         reply = search(**intent)
         assert reply.success, (intent, reply.text)
         found = reply.data

@@ -83,6 +83,7 @@ def test_another_spelling_gives_the_same_answer(search, respelled):
         ({"aggregations": [{"func": "sum", "field": "amount", "where": "x"}]}, "invalid_argument", "no key 'where'"),
         ({"aggregations": [{"func": "count", "alias": 'a" --'}]}, "invalid_argument", "cannot be a column's name"),
         ({"filters": ["sum_amount > 1"]}, "invalid_argument", "nothing is grouped"),
+        ({"filters": ["status > 100"]}, "invalid_argument", "9 comes after 10"),
         ({"filters": ["amount > 1,234"]}, "invalid_argument", "not a plain number"),
         ({"filters": [["amount", "in", "1,234"]]}, "invalid_argument", "one number or several"),
         ({"filters": ["amount between 9 and 1"]}, "invalid_argument", "ends before it starts"),

@@ -120,3 +120,17 @@ def test_new_rows_do_not_shift_the_pages(make_database, searcher):
     first = search("log", order_by="score desc", limit=3)
     found = pages(search, first, lambda: database.execute(f"INSERT INTO log VALUES ({next(numbers)}, 50)"))
     assert [row["id"] for row in found] == list(range(9, -1, -1))
+
+
+def test_without_its_store_a_plain_query_still_answers(small_shop, searcher, tmp_path):
+    (tmp_path / "state.sqlite").write_bytes(b"damaged" * 1_000)
+    search = searcher(small_shop, top={"state_dir": tmp_path})
+    assert [note["code"] for note in search("orders").envelope["notes"]] == ["state_unavailable", "truncated"]
+    assert search("orders", session_id="named").refusal.code == "state_unavailable"
+
+
+def test_what_was_explained_can_be_run(small_shop, searcher):
+    search = searcher(small_shop)
+    session_id = search("orders", action="explain", **PAID_TOTAL).envelope["metadata"]["session_id"]
+    search("customers", action="explain", session_id=session_id)
+    assert search(action="refine", session_id=session_id).data == search("orders", **PAID_TOTAL).data

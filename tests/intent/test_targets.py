@@ -4,6 +4,9 @@ from decimal import Decimal
 
 import pytest
 
+from sqlward import Gateway
+from sqlward.config.models import Config
+from sqlward.errors import Refusal
 from tests.intent.shop import ROWS
 
 TARGETS = {
@@ -37,6 +40,7 @@ def test_a_declared_target_keeps_to_its_fields(shop, searcher):
         {"target": "customers", "aggregations": "sum(orders.quantity)"},
     ]:
         assert search(**arguments).refusal.code == "unknown_column"
+    assert search("customers", aggregations="sum(orders.amount)").refusal.code == "filter_required"
 
 
 @pytest.mark.parametrize("filters", [[], "status is not null", "status like %", "count > 0"])
@@ -126,3 +130,21 @@ def test_sqlite_adds_money_exactly(sqlite, searcher, declared):
     )
     assert search("pay", aggregations="sum(amount)").data == [{"sum_amount": 30_002_100}]
     assert search("doubled", aggregations="count", filters="twice > 300").data == [{"count": 30_000}]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("targets", "words"),
+    [
+        ({"ordres": {"require_filter": True}}, "targets.ordres: There is no table"),
+        ({"orders": {"fields": ["customer.regoin"]}}, "no field 'customer.regoin'"),
+        ({"orders": {"fields": ["id"], "require_filter": ["status"]}}, "no field 'status'"),
+        ({"orders": {"measures": {"m": "sum(price)"}}}, "m uses a column"),
+        ({"orders": {"measures": {"m": "amount"}}}, "m cannot be read"),
+    ],
+)
+async def test_a_target_that_does_not_fit_the_database_is_named(small_shop, targets, words):
+    config = Config.model_validate({"databases": {"shop": {"url": small_shop.url, "targets": targets}}})
+    async with Gateway(config=config) as gateway:
+        with pytest.raises(Refusal, match=words):
+            await gateway.validate()

@@ -69,7 +69,9 @@ class Brief(NamedTuple):
 
 def brief_for(question: str, targets: Sequence[Target], previous: Intent | None, now: datetime) -> Brief:
     """Targets that do not fit in one schema are left out, the last first."""
-    lines, forms, size = [], [], 0
+    lines: list[str] = []
+    forms: list[dict[str, Any]] = []
+    size = 0
     for target in targets:
         fields = _offered(target)
         form = _form(target, fields)

@@ -45,10 +45,13 @@ async def run_action(
     async def work(targets: Targets) -> Rows | Answer:
         changed, target = _changed(search, change, targets)
         if action == "explain":
-            return await _explain(call, changed, target)
+            answer = await _explain(call, changed, target)
+            if not cursor and not (session_id and await sessions.find(call.store, call.caller, "session", session_id)):
+                await _remember(call, changed, answer, is_new=not session_id)
+            return answer
         rows = await fetch(call, changed, target, timeout, whole=action == "visualize")
         if not cursor:
-            await sessions.save_session(call, changed)
+            await _remember(call, changed, rows, is_new=not session_id)
         return await _visualize(rows, visualization_hint) if action == "visualize" else rows
 
     return await with_targets(call, work)
@@ -66,6 +69,17 @@ async def last_result(call: Call, session_id: str) -> Rows:
     return await with_targets(call, work)
 
 
+async def _remember(call: Call, search: Search, result: Rows | Answer, is_new: bool) -> None:
+    """A new session can be done without. An old one cannot: its next refinement would start from a stale intent."""
+    try:
+        await sessions.save(call, "session", search.session_id, search)
+    except Refusal as refusal:
+        if not is_new:
+            raise
+        result.notes[:] = [note for note in result.notes if note.code != "session"]
+        result.notes.append(Note(refusal.code, f"{refusal.message} This answer cannot be refined."))
+
+
 async def _starting_point(
     call: Call, action: str, session_id: str | None, cursor: str | None, change: Change
 ) -> Search:
@@ -80,10 +94,10 @@ async def _starting_point(
         continues = await sessions.find(call.store, call.caller, "session", session_id) is not None
     if session_id and continues:
         return await _stored(call, "session", session_id)
-    return Search(session_id or sessions.new_session_id(), call.database.name, Intent(), {})
+    return Search(session_id or sessions.new_name("session"), call.database.name, Intent(), {})
 
 
-async def _stored(call: Call, kind: str, name: str) -> Search:
+async def _stored(call: Call, kind: sessions.Kind, name: str) -> Search:
     search = await sessions.load(call, kind, name)
     if call.target is None or call.target.name != search.database:
         offer = call.deployment.registry.menu(call.caller).offers.get("search_data")

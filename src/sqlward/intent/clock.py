@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from weakref import WeakKeyDictionary
-from zoneinfo import ZoneInfo
 
+from sqlward.config.zones import zone_named
 from sqlward.errors import INVALID_CONFIG, Refusal
 from sqlward.intent.filters import Filter
 from sqlward.intent.idioms import idioms_of
@@ -23,7 +23,7 @@ async def clock_for(call: Call, filters: Iterable[Filter]) -> Clock:
     database = call.database
     zone: tzinfo = UTC
     if name := database.config.time_zone:
-        if (named := _named(name)) is None:
+        if (named := zone_named(name)) is None:
             hint = "Set `time_zone` to a name such as Asia/Shanghai."
             raise Refusal(INVALID_CONFIG, f"There is no time zone {name}.", hint)
         zone = named
@@ -38,15 +38,10 @@ async def _own_zone(call: Call, sql: str) -> tzinfo:
     quarter = int(time.time() // _QUARTER_HOUR)  # offsets change only as one begins
     known = _own_zones.get(call.database)
     if known is None or known[0] != quarter:
-        ((wall, name),) = (await call.database.query(call.caller, Statement(sql), Trace())).rows
+        ((wall, name),) = (await call.database.query(call.caller, Statement(sql), Trace(look_up=True))).rows
         ahead = datetime.fromisoformat(str(wall)).replace(tzinfo=UTC) - datetime.now(UTC)
         offset = timedelta(seconds=round(ahead.total_seconds() / _QUARTER_HOUR) * _QUARTER_HOUR)
-        known = _own_zones[call.database] = quarter, _named(str(name)) or timezone(offset)
+        named = zone_named(str(name))
+        agrees = named and datetime.now(named).utcoffset() == offset  # to PostgreSQL, +08:00 is west of Greenwich
+        known = _own_zones[call.database] = quarter, named if named and agrees else timezone(offset)
     return known[1]
-
-
-def _named(name: str) -> tzinfo | None:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        return None

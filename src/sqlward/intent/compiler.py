@@ -51,7 +51,7 @@ class _Compiler:
 
     def compile(self, page: Page) -> Compiled:
         terms = self.terms
-        for term in (*terms.dimensions, *terms.aggregates, *[term for term, _ in terms.order]):
+        for term in (*terms.results, *[term for term, _ in terms.order]):
             if term.field:
                 self.joins.join(term.field.path)
         where = self.where()
@@ -120,7 +120,7 @@ class _Compiler:
             groups = [f"t.g{at}" for at in range(len(groups))]
             arguments, where = [f"t.a{at}" for at in range(len(arguments))], []
         totals = {each: self.aggregate(each, sql) for each, sql in zip(terms.aggregates, arguments, strict=True)}
-        results = [*zip(terms.dimensions, groups, strict=True), *totals.items()]
+        results = list(zip(terms.results, [*groups, *totals.values()], strict=True))
         sql = _select([self.output(value, term.name) for term, value in results], source, where)
         sql += _clause("GROUP BY", ", ", [str(at + 1) for at in range(len(groups))])
         having = [self.conditions.test(Operand(totals[term], _result(term), False), by) for term, by in terms.having]

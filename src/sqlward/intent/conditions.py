@@ -21,6 +21,7 @@ from sqlward.sql.dialect import Dialect, text_literal
 _EQUALITIES = ("=", "!=", *LISTS)
 _NAMED_LIKE_A_DATE = re.compile(r"(?i:date|time|day$|created|updated|modified|(^|_)(at|on|ts|dt)$)|At$|日期|时间")
 _WHOLE_DATE = re.compile(r"\s*\d{4}-\d\d(-\d\d([T ][\d:.Z+-]+)?)?\s*")
+_YEAR = re.compile(r"(19|20)\d\d")
 _STORED_TRUTHS = {True: (1, "true", "True", "TRUE", "t"), False: (0, "false", "False", "FALSE", "f")}
 _WILDCARDS = {"contains": "%{}%", "starts_with": "{}%", "ends_with": "%{}"}
 _MOST_SPANS = 100
@@ -77,7 +78,9 @@ class Conditions:
     def test(self, operand: Operand, filter: Filter) -> str:
         """A condition that can stand beside others under AND."""
         if operand.column.mask:
-            operand = Operand(operand.sql, Column(operand.column.name, "text", Kind.TEXT), stored=False)
+            operand = Operand(
+                operand.sql, Column(operand.column.name, "text", Kind.TEXT, mask=operand.column.mask), stored=False
+            )
         sql, op = operand.sql, filter.op
         if op in NULL_TESTS:
             return f"{sql} IS NULL" if op == "is_null" else f"{sql} IS NOT NULL"
@@ -107,7 +110,7 @@ class Conditions:
         escape = " ESCAPE '!'" if "!" in pattern or "\\" in pattern else ""
         return f"{sql} {'LIKE' if op == filter.op else 'NOT LIKE'} {bound}{escape}"
 
-    def _plain(self, operand: Operand, filter: Filter, given: list[Value]) -> str:
+    def _plain(self, operand: Operand, filter: Filter, given: Sequence[Value]) -> str:
         sql, op, column = operand.sql, filter.op, operand.column
         if column.kind in (Kind.JSON, Kind.ARRAY):
             raise invalid(f"{column.name} cannot be compared with {op}.", "Use op contains, is_null or is_not_null.")
@@ -117,6 +120,10 @@ class Conditions:
             if len(values) == 1:
                 return f"{sql} {'<>' if is_denial else '='} {self.bind(values[0])}"
             return f"{sql} {'NOT IN' if is_denial else 'IN'} ({self.bind(values)})"
+        is_plain_text = column.kind is Kind.TEXT and not (column.enum_values or column.mask or has_date_name(column))
+        if is_plain_text and filter.type != "string" and all(map(_is_number, given)):
+            message = f"{column.name} is text, in which 9 comes after 10."
+            raise invalid(message, 'To compare it as text all the same, give the filter "type": "string".')
         values = [self._forms(value, column, filter.type)[0] for value in given]
         if op not in RANGES:
             return f"{sql} {op} {self.bind(values[0])}"
@@ -134,7 +141,7 @@ class Conditions:
                 return _STORED_TRUTHS[given]
             if hint == "number" or not isinstance(given, str):
                 return [self._number(given, column), str(given)]
-            if NUMERAL.fullmatch(given) and not re.match(r"0\d|\+", given):
+            if _is_number(given):
                 return [self._number(given, column), given]
         value = read_value(given, column)
         if loose and kind is Kind.BOOLEAN:
@@ -153,8 +160,10 @@ class Conditions:
             return float(number)
         return number if is_small_integer else Decimal(number)
 
-    def _compares_dates(self, operand: Operand, filter: Filter, given: list[Value]) -> bool:
+    def _compares_dates(self, operand: Operand, filter: Filter, given: Sequence[Value]) -> bool:
         column = operand.column
+        if column.mask:
+            return False
         if column.kind in MOMENTS or operand.bucket:
             return True
         if column.kind is not Kind.TEXT and not self.may_hold_dates(column):
@@ -171,10 +180,10 @@ class Conditions:
             return self._idioms.loose
         if not self._idioms.loose and any(span.relative for span in spans):
             raise invalid(f"{column.name} is text, so it has no periods.", "Compare it with a text, as it is stored.")
-        is_year = filter.type == "date" and column.kind not in NUMBERS
+        is_year = column.kind not in NUMBERS and (filter.type == "date" or all(_YEAR.fullmatch(str(v)) for v in given))
         return self._idioms.loose and (bool(spans) or is_year)
 
-    def _dates(self, operand: Operand, op: str, given: list[Value]) -> str:
+    def _dates(self, operand: Operand, op: str, given: Sequence[Value]) -> str:
         if len(given) > _MOST_SPANS:
             raise invalid(f"{op} takes at most {_MOST_SPANS} dates.", "Use op between.")
         spans = [self._span(value, operand) for value in given]
@@ -257,6 +266,11 @@ class Conditions:
 
 def has_date_name(column: Column) -> bool:
     return bool(_NAMED_LIKE_A_DATE.search(column.name))
+
+
+def _is_number(given: Value) -> bool:
+    """A leading zero or plus makes it a code."""
+    return bool(NUMERAL.fullmatch(str(given))) and not re.match(r"0\d|\+", str(given))
 
 
 def _listed(filter: Filter, column: Column) -> Sequence[Value]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlward.catalog.model import Catalog, Column, ForeignKey, Table
+from sqlward.catalog.model import Catalog, Column, ForeignKey, Table, TableKey
 from sqlward.errors import UNKNOWN_COLUMN, Refusal
 from sqlward.intent.reading import plain
 from sqlward.tools.params import choices_hint, shown
@@ -28,6 +28,7 @@ class Relation:
 
 
 Path = tuple[Relation, ...]
+ForeignKeys = dict[TableKey, dict[ForeignKey, None]]
 
 
 class Field(NamedTuple):
@@ -64,20 +65,30 @@ def row_key(table: Table) -> tuple[str, ...]:
     return table.primary_key or next((key for key in _unique_keys(table) if required.issuperset(key)), ())
 
 
-def relations_of(table: Table, catalog: Catalog) -> Iterator[Relation]:
-    parents = Counter(key.target for key in table.foreign_keys)
-    for key in table.foreign_keys:
-        if parent := catalog.tables.get(key.target):
+def relations_of(table: Table, catalog: Catalog, foreign_keys: ForeignKeys) -> Iterator[Relation]:
+    parents = Counter(key.target for key in foreign_keys[table.key])
+    for key in foreign_keys[table.key]:
+        if (parent := catalog.tables.get(key.target)) and not parent.is_part:
             is_only = parents[key.target] == 1 and parent is not table
             names = [_stem(key, is_only), *key.columns[:1], *([parent.name, *_singulars(parent.name)] * is_only)]
             yield _relation(names, table, key.columns, parent, key.target_columns)
     for child in catalog.tables.values():
-        keys = [key for key in child.foreign_keys if key.target == table.key and not child.is_part]
+        keys = [key for key in foreign_keys[child.key] if key.target == table.key and not child.is_part]
         for key in keys:
             names = [f"{child.name}_by_{_stem(key, False)}"]
             if len(keys) == 1 and child is not table:
                 names = [child.name, f"{child.name}s", *_singulars(child.name), *names]
             yield _relation(names, table, key.target_columns, child, key.columns)
+
+
+def foreign_keys_of(catalog: Catalog) -> ForeignKeys:
+    """A partitioned table also has those that are declared on its partitions."""
+    keys = {name: dict.fromkeys(table.foreign_keys) for name, table in catalog.tables.items()}
+    for table in catalog.tables.values():
+        for parent in table.parents:
+            if parent in keys and catalog.tables[parent].kind == "partitioned table":
+                keys[parent] |= keys[table.key]
+    return keys
 
 
 def _relation(names: list[str], here: Table, own: tuple[str, ...], there: Table, theirs: tuple[str, ...]) -> Relation:

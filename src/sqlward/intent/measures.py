@@ -15,7 +15,7 @@ from sqlward.intent.idioms import idioms_of
 from sqlward.intent.joins import ROOT
 from sqlward.sql.dialect import Dialect
 
-_FUNCTIONS = {exp.Sum: "sum", exp.Avg: "avg", exp.Min: "min", exp.Max: "max", exp.Count: "count"}
+_FUNCTIONS: dict[type, str] = {exp.Sum: "sum", exp.Avg: "avg", exp.Min: "min", exp.Max: "max", exp.Count: "count"}
 
 
 class Measure(NamedTuple):
@@ -32,7 +32,7 @@ def read_measure(name: str, config: MeasureConfig, table: Table, dialect: Dialec
     except SqlglotError:
         tree = exp.Null()
     if not tree.find(exp.AggFunc, exp.Anonymous) or tree.find(exp.Query, exp.Placeholder, exp.Alias):
-        hint = "Ask an administrator to write it as one aggregate of the table's columns, such as sum(amount)."
+        hint = "In the config, write it as one aggregate of the table's columns, such as sum(amount)."
         raise Refusal(INVALID_CONFIG, f"The measure {name} cannot be read.", hint)
     names = [column.name for column in table.columns]
     columns = {}

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain
 from operator import length_hint
 from typing import Any, NamedTuple
 
@@ -70,7 +71,7 @@ def rows_that_fit(rows: Rows, as_json: bool) -> int:
     form = JsonForm(0) if as_json else TextForm()
     room = budget - _ROOM_FOR_NOTES - len(form.assemble(rows, []))
     names = sum(len(column.name) + _LONGEST_NUMBER for column in rows.columns)
-    text = sum(length_hint(cell) for row in rows.rows for cell in row)
+    text = sum(map(length_hint, chain.from_iterable(rows.rows)))
     if text * _LONGEST_ESCAPE + names * len(rows.rows) <= room:
         return len(rows.rows)
     sizes = [len(piece) + 1 for piece in form.pieces(rows.columns, rows.rows)]

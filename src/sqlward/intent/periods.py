@@ -31,7 +31,8 @@ class Span(NamedTuple):
     def on_wall(self, zone: tzinfo) -> "Span":
         if self.first.tzinfo is None:
             return self
-        return Span(*[end.astimezone(zone).replace(tzinfo=None) for end in (self.first, self.last)], self.relative)
+        first, last = (end.astimezone(zone).replace(tzinfo=None) for end in (self.first, self.last))
+        return Span(first, last, self.relative)
 
 
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}

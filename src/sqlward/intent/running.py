@@ -1,6 +1,7 @@
 """A search on its way down the road, and its rows on their way back."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
@@ -93,8 +94,10 @@ async def fetch(call: Call, search: Search, target: Target, timeout: float, *, w
         rows.rows, rows.truncated = rows.rows[:count], True
     if rows.truncated and count and "fallback" not in rows.metadata:
         following = next_page(page, count, found.rows[count - 1], compiled.keys, idioms_of(target.targets.dialect))
-        cursor = rows.metadata["next_cursor"] = sessions.new_cursor()
-        await sessions.save_cursor(call, cursor, search._replace(page=following, now=clock.now.isoformat()))
+        with suppress(Refusal):  # without the store, the answer still says that it was cut
+            cursor = sessions.new_name("cursor")
+            await sessions.save(call, "cursor", cursor, search._replace(page=following, now=clock.now.isoformat()))
+            rows.metadata["next_cursor"] = cursor
         if not compiled.is_ordered:
             rows.notes.append(Note("unordered", "With no key and no order_by, pages may overlap."))
     return rows
@@ -105,7 +108,7 @@ def _columns(found: Rows, compiled: Compiled) -> list[ResultColumn]:
     terms = compiled.terms
     columns = [
         ResultColumn(term.name, column.type, column.kind, column.element)
-        for term, column in zip([*terms.dimensions, *terms.aggregates], found.columns, strict=False)
+        for term, column in zip(terms.results, found.columns, strict=False)
     ]
     for at, each in enumerate(terms.dimensions):
         declared = each.field.column

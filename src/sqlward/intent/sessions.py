@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlward.errors import Code, Refusal
 from sqlward.intent.paging import Page
@@ -19,6 +19,8 @@ UNKNOWN_SESSION = Code("unknown_session", 400, "The session or cursor has expire
 
 _FORMAT_VERSION = 1
 
+Kind = Literal["session", "cursor"]
+
 
 class Search(NamedTuple):
     """All that it takes to run a request again."""
@@ -31,23 +33,11 @@ class Search(NamedTuple):
     now: str | None = None  # a cursor's: every page has the same "today"
 
 
-def new_session_id() -> str:
-    return f"s_{secrets.token_hex(6)}"
+def new_name(kind: Kind) -> str:
+    return f"{kind[0]}_{secrets.token_hex(6)}"
 
 
-async def save_session(call: Call, search: Search) -> None:
-    await _save(call, "session", search.session_id, search)
-
-
-def new_cursor() -> str:
-    return f"c_{secrets.token_hex(6)}"
-
-
-async def save_cursor(call: Call, cursor: str, search: Search) -> None:
-    await _save(call, "cursor", cursor, search)
-
-
-async def find(store: Store, caller: Caller, kind: str, name: str) -> Search | None:
+async def find(store: Store, caller: Caller, kind: Kind, name: str) -> Search | None:
     held = await store.get(f"{_owner(kind, caller.name, caller.role)}:{name}")
     if held is None or held["version"] != _FORMAT_VERSION:
         return None
@@ -55,7 +45,7 @@ async def find(store: Store, caller: Caller, kind: str, name: str) -> Search | N
     return Search(held["session_id"], held["database"], read_intent(held["intent"]), held["scope"], page, held["now"])
 
 
-async def load(call: Call, kind: str, name: str) -> Search:
+async def load(call: Call, kind: Kind, name: str) -> Search:
     search = await find(call.store, call.caller, kind, name)
     if search is None:
         hint = "It may have expired. Send the whole intent again with action query."
@@ -63,7 +53,7 @@ async def load(call: Call, kind: str, name: str) -> Search:
     return search
 
 
-async def _save(call: Call, kind: str, name: str, search: Search) -> None:
+async def save(call: Call, kind: Kind, name: str, search: Search) -> None:
     settings, owner = call.config.sessions, _owner(kind, call.caller.name, call.caller.role)
     held = search._asdict() | {"intent": search.intent.as_json(), "page": search.page and list(search.page)}
     quota = Quota(owner, settings.per_caller)
@@ -71,5 +61,5 @@ async def _save(call: Call, kind: str, name: str, search: Search) -> None:
 
 
 @lru_cache(1024)
-def _owner(kind: str, name: str, role: str | None) -> str:
+def _owner(kind: Kind, name: str, role: str | None) -> str:
     return f"{kind}:{hashlib.sha256(dump([name, role]).encode()).hexdigest()[:32]}"

@@ -6,7 +6,7 @@ from functools import cached_property
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.targets import TargetConfig
 from sqlward.errors import UNKNOWN_TABLE, Refusal
-from sqlward.intent.fields import Field, Path, Relation, matching, relations_of, unknown_field
+from sqlward.intent.fields import Field, Path, Relation, foreign_keys_of, matching, relations_of, unknown_field
 from sqlward.intent.measures import Measure, read_measure
 from sqlward.intent.reading import invalid, plain
 from sqlward.policy.access import Access
@@ -38,7 +38,7 @@ class Target:
 
     @cached_property
     def relations(self) -> list[Relation]:
-        return list(relations_of(self.table, self.targets.catalog))
+        return list(relations_of(self.table, self.targets.catalog, self.targets.foreign_keys))
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -67,19 +67,24 @@ class Target:
         """For a relation's own name: a field that has a value wherever there is a related row."""
         if self.config.fields is None and (relation := self._relation(name)):
             column = relation.table.column(relation.their_columns[0])
-            return column and Field(relation.name, column, (relation,))
+            return Field(relation.name, column, (relation,)) if column else None
         return None
 
     def unknown(self, name: str) -> Refusal:
-        return unknown_field(self.name, name, [*self.fields, *self.measures, *self._related_like(name)])
+        """Names the fields of the table that the name leads to, and the ways on from there."""
+        if self.config.fields is not None:
+            return unknown_field(self.name, name, [*self.fields, *self.measures])
+        reached, prefix = self, ""
+        for step in name.split(".")[:_LONGEST_PATH]:
+            if (relation := reached._relation(step)) is None:
+                break
+            reached, prefix = self.targets.of(relation.table), f"{prefix}{relation.name}."
+        choices = [prefix + each for each in (*reached.fields, *reached._related_like(name.rpartition(".")[2]))]
+        return unknown_field(self.name, name, choices if prefix else [*self.measures, *choices])
 
     def _related_like(self, name: str) -> Iterator[str]:
-        if self.config.fields is None:
-            prefix, _, last = name.rpartition(".")
-            for relation in self.relations:
-                for other in self.targets.of(relation.table).fields:
-                    if plain(other) == plain(last) or relation is self._relation(prefix):
-                        yield f"{relation.name}.{other}"
+        for relation in self.relations if self.config.fields is None else ():
+            yield f"{relation.name}.{matching(name, self.targets.of(relation.table).fields) or '*'}"
 
     def _find(self, name: str) -> Field | None:
         field = self._follow(name)
@@ -109,6 +114,7 @@ class Targets:
     def __init__(self, access: Access, declared: Mapping[str, TargetConfig]) -> None:
         self.access = access
         self.catalog: Catalog = access.visible
+        self.foreign_keys = foreign_keys_of(self.catalog)
         self.dialect = access.book.dialect
         self._declared: dict[str, Target] = {}
         self._by_table: dict[TableKey, Target] = {}

@@ -60,6 +60,11 @@ class Terms:
     having: list[tuple[Aggregate, Filter]] = field(default_factory=list)
     order: list[tuple[Term, bool]] = field(default_factory=list)
 
+    @property
+    def results(self) -> list[Term]:
+        """The columns of the answer."""
+        return [*self.dimensions, *self.aggregates]
+
 
 def resolve(intent: Intent, target: Target) -> Terms:
     terms = Terms()
@@ -130,7 +135,7 @@ def _in_result(name: str, target: Target, terms: Terms) -> Term:
         return _of_groups(term, terms)
     if not terms.aggregates or term in terms.dimensions:
         return term
-    results: list[Term] = [*terms.dimensions, *terms.aggregates]
+    results = terms.results
     meant = [each for each in results if each.field == term.field and not term.bucket]
     if len(meant) != 1:
         raise invalid(f"{term.name} is not in the result.", choices_hint(name, [each.name for each in results]))
@@ -185,16 +190,16 @@ def _named_aggregate(name: str, target: Target) -> Aggregate | None:
         if measure.simple is None:
             return Aggregate(measure.name, "measure", measure=measure)
         func, column = measure.simple
-        return Aggregate(measure.name, func, column and Field(column.name, column))
+        return Aggregate(measure.name, func, Field(column.name, column) if column else None)
     if plain(name) in ("count", "count*", "countall"):
         return Aggregate("count", "count")
     if call := as_call(name):
         return _aggregate(call, target)
     for gap in reversed(list(re.finditer("[_ ]", name[:20]))):
-        func, rest = FUNCTIONS.get(plain(name[: gap.start()])), name[gap.end() :]
-        for spelled in (rest, rest.replace("_", ".", 1)) if func else ():
-            if target.find(spelled) or (func == "count" and target.related_rows(spelled)):
-                return _aggregate(Aggregation(func, spelled), target)
+        prefix, rest = FUNCTIONS.get(plain(name[: gap.start()])), name[gap.end() :]
+        for spelled in (rest, rest.replace("_", ".", 1)) if prefix else ():
+            if target.find(spelled) or (prefix == "count" and target.related_rows(spelled)):
+                return _aggregate(Aggregation(prefix, spelled), target)
     return None
 
 
@@ -223,8 +228,10 @@ def _check(terms: Terms, target: Target) -> None:
             if isinstance(term, Dimension) and not _is_single(term):
                 hint = f"Aggregate it, or make {term.field.path[-1].table.name} the target."
                 raise invalid(f"A row of {target.name} can have several {term.name}.", hint)
-    if required := target.config.require_filter:
-        filtered = [dimension.field for dimension, each in terms.where if each.narrows]
+    filtered = [dimension.field for dimension, each in terms.where if each.narrows]
+    scanned = [step.table for term in terms.results if term.field for step in term.field.path if step.many]
+    reaches_one = any(target.targets.of(table).config.require_filter for table in scanned)
+    if required := target.config.require_filter or reaches_one:
         wanted = [] if required is True else [field for field in map(target.find, required) if field]
         if not (filtered if required is True else set(wanted) & set(filtered)):
             names = ", ".join(field.name for field in wanted or target.fields.values())

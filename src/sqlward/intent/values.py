@@ -31,7 +31,7 @@ def read_value(given: Any, column: Column) -> Any:
         if span.first.date() != span.last.date():
             raise unreadable(given, column, "is not one day", "Write it as 2024-03-01.")
         return span.first.date() if column.kind is Kind.DATE else span.first
-    value = _READERS.get(column.kind, read_text)(given, column)
+    value = _READERS[column.kind](given, column) if column.kind in _READERS else read_text(given, column)
     if column.kind is Kind.INTEGER and not isinstance(value, int):
         raise unreadable(given, column, "is not a whole number", "Round it.")
     return value

@@ -18,8 +18,8 @@ from sqlward.tools.search import ACTIONS, TIMEOUT_MS, VERSIONS
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_TEXT)]
 Names = Annotated[list[Name], Field(max_length=MOST_ITEMS)]
 Value = Annotated[str, Field(max_length=LONGEST_TEXT)] | float | bool | None
-Op = Literal[tuple(dict.fromkeys([*OPS, *map(str.upper, OPS)]))]  # type: ignore[valid-type]
-Function = Literal[tuple(dict.fromkeys(FUNCTIONS.values()))]  # type: ignore[valid-type]
+Op: Any = Literal[tuple(dict.fromkeys([*OPS, *map(str.upper, OPS)]))]
+Function: Any = Literal[tuple(dict.fromkeys(FUNCTIONS.values()))]
 
 _REFUSALS = {
     "400": "The request does not fit the data.",
@@ -35,7 +35,7 @@ _REFUSALS = {
 }
 _REMAINING = {"description": "Calls left in this minute, for a caller with a limit.", "schema": {"type": "integer"}}
 _RETRY_AFTER = {"description": "Seconds to wait, where that will help.", "schema": {"type": "integer"}}
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "action": "query",
     "target": "sales_summary",
     "filters": [{"field": "report_date", "op": "=", "value": "last_month"}],

@@ -85,11 +85,10 @@ async def read_body(request: Request) -> dict[str, Any]:
 
 
 async def database_of_session(gateway: Gateway, caller: Caller, arguments: Mapping[str, Any]) -> str | None:
-    from sqlward.intent.sessions import find
+    from sqlward.intent.sessions import Kind, find
 
-    kind, name = (
-        ("cursor", arguments["cursor"]) if arguments.get("cursor") else ("session", arguments.get("session_id"))
-    )
+    kind: Kind = "cursor" if arguments.get("cursor") else "session"
+    name = arguments.get("cursor") or arguments.get("session_id")
     with suppress(Refusal):  # the call itself will report it
         if isinstance(name, str) and (found := await find(gateway.deployment.store, caller, kind, name)):
             return found.database

@@ -2,7 +2,8 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+
+from sqlward.config.zones import zone_named
 
 MOMENT_FUNCTION = "sqlward_moment"
 
@@ -17,7 +18,7 @@ def wall_clock_text(stored: str | float | bytes | None, zone: str) -> str | None
         return None
     moment = _from_text(stored.strip()) if isinstance(stored, str) else _from_number(float(stored))
     if moment.tzinfo:
-        moment = moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)
+        moment = moment.astimezone(zone_named(zone) or UTC).replace(tzinfo=None)
     return moment.isoformat(" ")
 
 
