@@ -59,6 +59,8 @@ ORDINARY = [
     "SELECT count(*) FROM customers, (SELECT avg(points) AS mean FROM customers) m WHERE points > mean",
     "SELECT count(*) FROM customers WHERE points > (SELECT avg(points) FROM customers)",
     "SELECT count(*) FROM customers WHERE id NOT IN (SELECT points FROM customers WHERE tier = 1)",
+    "SELECT count(*) FROM customers c JOIN (SELECT DISTINCT tier FROM customers) t ON t.tier < c.tier",
+    "WITH t AS (SELECT tier, count(*) AS n FROM customers GROUP BY 1) SELECT sum(b.n) FROM t a JOIN t b ON b.n <= a.n",
     "SELECT * FROM customers a CROSS JOIN customers b LIMIT 5",
     "SELECT id FROM sales WHERE id = 1 UNION ALL SELECT id FROM customers WHERE tier = 1",
     "EXPLAIN SELECT * FROM sales WHERE receipt = 7",

@@ -138,5 +138,5 @@ async def _entry(database: Database, catalog: Catalog, need: Need, with_gain: bo
         "columns": [str(term) for term in need.terms],
         "statement": statement,
         "reason": f"{label} is {' and '.join(uses)}, which no index serves.",
-        "estimated_gain": round(costs[0] / max(costs[1], 0.01), 1) if costs else None,
+        "estimated_gain": float(f"{costs[0] / max(costs[1], 0.01):.2g}") if costs else None,
     }

@@ -68,7 +68,9 @@ def as_script(advice: Iterable[Mapping[str, Any]]) -> str:
     blocks = []
     for entry in advice:
         figures = f"{entry['calls']:,} calls took {entry['total_ms']:,.0f} ms; {entry['refused']:,} were refused."
-        gain = f" About {entry['estimated_gain']:,g} times cheaper with the index." if entry["estimated_gain"] else ""
+        gain = (
+            f" About {entry['estimated_gain']:,.10g} times cheaper with the index." if entry["estimated_gain"] else ""
+        )
         remarks = [entry["reason"], figures + gain, *(clip(example, 300) for example in entry["examples"])]
         blocks.append("".join(f"-- {' '.join(remark.split())}\n" for remark in remarks) + entry["statement"])
     return "\n\n".join(blocks) or "-- No index to advise: nothing slow or refused has been seen that one would serve."

@@ -48,7 +48,7 @@ class Cost:
         if (rows := self._known_rows.get(id(step))) is None:
             if step.table and step.full_scan:
                 rows = self._kept(step, step.table)
-            elif step.flow == "keeps" and self._stops.joins_one_row:
+            elif step.flow == "keeps" and self._stops.has_summary and not any(s.analysed for s in self._sizes.values()):
                 rows = 1
             elif step.rows is not None:
                 rows = step.rows

@@ -16,7 +16,7 @@ class Stops(NamedTuple):
     wanted: float = inf  # rows of the whole statement
     tables: Mapping[TableKey, float] = {}  # rows of tables that are read only in subqueries with a limit
     narrowed: Collection[TableKey] = ()  # joined tables of which a column must equal a value
-    joins_one_row: bool = False  # a subquery in FROM is a bare aggregate
+    has_summary: bool = False  # a subquery in FROM aggregates or is DISTINCT, and so may have very few rows
     has_limit: bool = False
     has_filter: bool = False
 
@@ -24,7 +24,7 @@ class Stops(NamedTuple):
 def stops_of(lineage: Lineage, wanted: float) -> Stops:
     tables: dict[TableKey, float] = defaultdict(float)
     narrowed: set[TableKey] = set()
-    has_limit, has_filter, joins_one_row = bool(lineage.tree.args.get("limit")), False, False
+    has_limit, has_filter, has_summary = bool(lineage.tree.args.get("limit")), False, False
     wanted = rows_needed(lineage.tree, wanted)
     for query in lineage.queries:
         select, waits = query.node, takes_all_rows(query.node)
@@ -33,7 +33,8 @@ def stops_of(lineage: Lineage, wanted: float) -> Stops:
         place = select.find_ancestor(exp.From, exp.Join, exp.CTE, exp.Select)
         if waits and not isinstance(place, exp.Select):
             wanted = inf
-            joins_one_row |= place is not None and not select.args.get("group") and not select.find(exp.Window)
+        if place is not None and not isinstance(place, exp.Select):
+            has_summary |= bool(select.args.get("distinct")) or (waits and not select.find(exp.Window))
         if len(query.sources) > 1:
             narrowed |= _narrowed(lineage, select)
         is_inner = select is not lineage.tree and len(query.sources) == 1
@@ -42,7 +43,7 @@ def stops_of(lineage: Lineage, wanted: float) -> Stops:
             if source.table:
                 tables[source.table.key] += rows_needed(select) if stops else inf
     limited = {key: rows for key, rows in tables.items() if rows < inf}
-    return Stops(wanted, limited, narrowed, joins_one_row, has_limit, has_filter)
+    return Stops(wanted, limited, narrowed, has_summary, has_limit, has_filter)
 
 
 def sort_key(lineage: Lineage, query: Query, item: exp.Expr) -> Origin | None:

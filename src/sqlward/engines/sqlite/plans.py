@@ -138,13 +138,28 @@ class _Reader:
         if (select := self._text.selects.get(name)) is None:  # it has no name by which to find it in the text
             return PlanStep(operation, rows=1, children=(step,), flow="keeps")
         if takes_all_rows(select) and not select.find(exp.Window):
-            rows = sqrt(rows) if select.args.get("group") else 1
+            group = select.args.get("group")
+            rows = self._groups(group.expressions if group else [], select, rows)
+            step = replace(step, flow="waits")
+        elif select.args.get("distinct"):
+            rows = self._groups(select.expressions, select, rows)
             step = replace(step, flow="waits")
         if (needed := rows_needed(select)) < inf:
             step = PlanStep("LIMIT", rows=(rows := min(rows, needed)), children=(step,), flow="limits")
         return PlanStep(
             operation, rows=rows, children=(step,), flow="keeps" if operation == "MATERIALIZE" else "streams"
         )
+
+    def _groups(self, keys: list[exp.Expr], select: exp.Expr, rows: float) -> float:
+        """How many combinations of these there are among the rows. Where no sample tells, few are assumed."""
+        groups = 1.0
+        for key in keys:
+            if key.is_int and 0 < int(key.name) <= len(select.expressions):
+                key = select.expressions[int(key.name) - 1]
+            column = fold(key.unalias().name) if type(key.unalias()) is exp.Column else ""
+            holders = [table for table in self._text.tables.values() if _has(table, column)]
+            groups *= min((self._distinct(t, column, self._count(t)) for t in holders), default=_ROWS_IN_RANGE)
+        return min(groups, sqrt(rows) if self._text.has_filter else rows)
 
     def _access(
         self, access: re.Match[str], is_join: bool, is_inner: bool, beside: list[PlanStep]
