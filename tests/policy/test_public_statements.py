@@ -2,9 +2,10 @@
 
 import itertools
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psycopg
+import pymysql
 import pytest
 
 from tests.support import samples
@@ -23,6 +24,8 @@ def direct(database, sql):
         with closing(sqlite3.connect(database.url)) as connection:
             cursor = connection.execute(sql)
             return [column[0] for column in cursor.description], cursor.fetchall()
+    if database.engine in ("mysql", "mariadb"):
+        return database.texts(sql)
     with psycopg.connect(database.url) as connection:
         result = connection.execute(sql.encode()).pgresult
         cells = [[result.get_value(row, column) for column in range(result.nfields)] for row in range(result.ntuples)]
@@ -77,3 +80,52 @@ def test_defog_under_a_rule_on_every_table(defog, guarded):
             copy.execute(f"{unchecked} DELETE FROM {name} WHERE {first} IS NULL OR {first} = '{dropped}'")
             assert not rows or len(copy.query(f"SELECT * FROM {name}")[1]) < len(rows)
         assert list(differences(guarded(whole, {"rows": rules}, kept="yes"), copy, statements)) == []
+
+
+def accepted(database, statements):
+    for sql in statements:
+        with suppress(pymysql.Error):
+            database.query(sql)
+            yield sql
+
+
+def under_rules(guarded, whole, copy):
+    """A gateway to `whole` with a rule on every table, once the rows that those hide have left `copy`."""
+    rules = {}
+    for (name,) in whole.query("SHOW TABLES")[1]:
+        first = f"CAST(`{whole.query(f'SELECT * FROM `{name}` LIMIT 0')[0][0]}` AS CHAR)"
+        [[dropped]] = whole.query(f"SELECT max({first}) FROM `{name}`")[1]
+        rules[name] = f"{first} <> '{dropped}' AND :kept = 'yes'"
+        copy.execute(f"SET foreign_key_checks = 0; DELETE FROM `{name}` WHERE {first} IS NULL OR {first} = '{dropped}'")
+    return guarded(whole, {"rows": rules}, kept="yes")
+
+
+def test_defog_on_mysql(shared_data, family, guarded):
+    compared = 0
+    for name, statements in by_database(shared_data, "defog", "mysql"):
+        whole, copy = (samples.defog_mysql(shared_data, family, name) for _ in range(2))
+        statements = list(accepted(whole, statements))
+        assert list(differences(guarded(whole, None), whole, statements)) == []
+        assert list(differences(under_rules(guarded, whole, copy), copy, statements)) == []
+        compared += len(statements)
+    assert compared > 250
+
+
+CHINOOK = [
+    "SELECT c.Country, count(*), sum(i.Total) FROM Invoice i JOIN Customer c USING (CustomerId) GROUP BY 1",
+    "SELECT DATE_FORMAT(InvoiceDate, '%Y-%m') m, sum(Total) FROM Invoice GROUP BY m HAVING sum(Total) > 38",
+    "SELECT Name, (SELECT count(*) FROM Album a WHERE a.ArtistId = r.ArtistId) FROM Artist r WHERE Name LIKE '%ã%'",
+    "SELECT e.LastName, b.LastName, e.BirthDate FROM Employee e LEFT JOIN Employee b ON b.EmployeeId = e.ReportsTo",
+    """WITH sold AS (SELECT GenreId, sum(l.UnitPrice * Quantity) AS total FROM InvoiceLine l JOIN Track USING (TrackId)
+    GROUP BY GenreId) SELECT Name, total, rank() OVER (ORDER BY total DESC) FROM sold JOIN Genre USING (GenreId)""",
+]
+
+
+def test_chinook_on_mysql(shared_data, family, guarded):
+    whole, copy = (samples.chinook_mysql(shared_data, family) for _ in range(2))
+    tables = [name for (name,) in whole.query("SHOW TABLES")[1]]
+    statements = CHINOOK + [f"SELECT * FROM {name} ORDER BY 1 DESC, 2 LIMIT 200" for name in tables]
+    gateway = guarded(whole, None)
+    assert list(differences(gateway, whole, statements)) == []
+    assert "(ArtistId) -> Artist(ArtistId)" in gateway.call("get_table_schema", table_name="album").text
+    assert list(differences(under_rules(guarded, whole, copy), copy, statements)) == []

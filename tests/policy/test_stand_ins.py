@@ -76,7 +76,8 @@ def test_a_recent_period_uses_its_index(on_postgres):
 
 @pytest.mark.anyio
 async def test_a_statement_that_cannot_fail_has_no_fence(on_postgres):
-    sql = "SELECT s.shop, sum(s.amount / 2) FROM sales s JOIN sales t ON t.id = s.amount WHERE s.id < 9 GROUP BY 1 ORDER BY 2"
+    sql = "SELECT s.shop, sum(s.amount / 2) FROM sales s JOIN sales t ON t.id = s.amount WHERE s.id < 9"
+    sql += " GROUP BY 1 ORDER BY 2"
     assert "OFFSET" not in (await verdict(on_postgres, sql, "ana")).approved.sql
 
 

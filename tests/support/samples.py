@@ -3,11 +3,16 @@
 import gzip
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 FRUIT = """
 CREATE TABLE fruit (id INTEGER PRIMARY KEY, label VARCHAR(40));
 INSERT INTO fruit VALUES (1, 'fig'), (2, 'kiwi'), (3, 'lime'), (4, 'pear'), (5, 'plum');
 """
+
+
+_MYSQL_TYPES = {"integer": "bigint", "timestamp": "datetime"}
 
 
 def statements(data, collection, dialect):
@@ -56,3 +61,23 @@ def defog_postgres(data, postgres, name):
 
 def spider_sqlite(data, sqlite, name):
     return _from_file(sqlite, data / f"spider/schema-only/{name}.sqlite")
+
+
+def chinook_mysql(data, server):
+    database = server.create_database()
+    database.execute(_unzip(data / "chinook/chinook.mysql.sql.gz").split("USE `Chinook`;", 1)[1], modes="")
+    return database
+
+
+def defog_mysql(data, server, name):
+    """There is no dump for MySQL, so the SQLite file's tables are copied."""
+    database = server.create_database()
+    source = sqlite3.connect(f"file:{data / 'defog/sqlite' / name}.sqlite?mode=ro", uri=True)
+    with closing(source), closing(database.connect(sql_mode="")) as target, target.cursor() as cursor:
+        for (table,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            columns = source.execute("SELECT name, type FROM pragma_table_info(?)", [table]).fetchall()
+            spelled = [f"`{column}` {_MYSQL_TYPES.get(kind.lower(), kind)}" for column, kind in columns]
+            cursor.execute(f"CREATE TABLE `{table}` ({', '.join(spelled)})")
+            rows = source.execute(f'SELECT * FROM "{table}"').fetchall()
+            cursor.executemany(f"INSERT INTO `{table}` VALUES ({', '.join(['%s'] * len(columns))})", rows)
+    return database

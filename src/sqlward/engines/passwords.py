@@ -15,6 +15,7 @@ from sqlward.errors import Refusal
 
 COMMAND_SECONDS = 20.0
 KEPT_SECONDS = 300.0  # well within a cloud token's life, so that the server seldom sees a failed login
+_REAP_SECONDS = 1.0
 _MOST_BYTES = 64 * 1024
 
 
@@ -59,6 +60,8 @@ class PasswordCommand:
         except BaseException:
             with suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.communicate(), _REAP_SECONDS)
             raise
         if status:
             raise self._failed(f"ended with status {status}")

@@ -58,6 +58,8 @@ class Hazards:
             return True
         if any(self._is_computed(origin) for field in lineage.sorted for origin in field.origins):
             return True
+        if lineage.text.dialect.plans_read_rows and any(_reads_beside_total(query.node) for query in lineage.queries):
+            return True
         pending = list(self._early_parts())
         while pending:
             node = pending.pop()
@@ -127,6 +129,30 @@ def _follows_grouping(item: exp.Expr, root: exp.Select) -> bool:
     if item.arg_key not in ("expressions", "this") or isinstance(item.unnest(), exp.Connector | exp.Not | exp.Between):
         return False
     return any(not found.expressions and found.parent_select is root for found in item.find_all(*_AGGREGATES))
+
+
+def _reads_beside_total(select: exp.Select) -> bool:
+    """Whether a query may give a total, even of no rows, and also has a window, or a column outside aggregates.
+
+    An engine that looked a row up as it planned can show that row's values there, although the rule then failed it.
+    """
+    parts = [
+        part for part in select.iter_expressions() if part.arg_key in ("expressions", "having", "order", "windows")
+    ]
+    if select.args.get("group") or not any(map(_may_total, (node for part in parts for node in part.walk()))):
+        return False
+
+    def is_total(node: exp.Expr) -> bool:
+        return (
+            isinstance(node, _AGGREGATES) and not isinstance(node.parent, exp.Window) and node.parent_select is select
+        )
+
+    beside = (node for part in parts for node in part.walk(prune=is_total))
+    return any(isinstance(node, exp.Column | exp.Star | exp.Window) for node in beside)
+
+
+def _may_total(node: exp.Expr) -> bool:
+    return isinstance(node, exp.AggFunc | exp.Anonymous | exp.Having) or node.key.endswith("agg")
 
 
 def _is_count(node: exp.Expr) -> bool:

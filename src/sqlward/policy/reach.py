@@ -23,7 +23,7 @@ class Reach:
     def __init__(self, lineage: Lineage) -> None:
         self._text = text = lineage.text
         self.names = names_in(text)
-        self._foreign_names = [name for name in self.names if not name.isascii()]
+        self._foreign_names = [name.rstrip() for name in self.names if not name.isascii() or name[-1] == " "]
         self._takes_all = has_star(text) or "natural" in text.names
         aliases = [alias.this for source in lineage.references if (alias := source.node.args.get("alias"))]
         defined = text.outline.tables | {alias.meta.get("start") for alias in aliases if alias}
@@ -43,11 +43,11 @@ class Reach:
         dialect = self._text.dialect
         if dialect.fold(column) in self.names:
             return True
-        # Letter for letter, whatever stands outside ASCII may be another case or accent of what it is held against.
+        # Letter for letter, whatever stands outside ASCII may be another case or accent. Trailing spaces are ignored.
         return dialect.names_match_loosely and any(
             len(name) == len(column)
             and all(a == b or max(a, b) > "\x7f" for a, b in zip(name, dialect.fold(column), strict=True))
-            for name in (self._foreign_names if column.isascii() else self.names)
+            for name in (self._foreign_names if column.isascii() else map(str.rstrip, self.names))
         )
 
     def _may_hide_alias(self, source: Source) -> bool:

@@ -53,6 +53,7 @@ def _spell_out(sql: str, lexemes: Sequence[Lexeme]) -> str:
 
 _TABLE = (("CAST(table_schema AS BINARY)", "CAST(table_name AS BINARY)"),)
 _BY_TABLE = ", ".join(_TABLE[0])
+_PLACE = "`columns`.ordinal_position"
 _FIGURES = "table_rows avg_row_length data_length max_data_length index_length data_free auto_increment checksum"
 _TEXT = "CONVERT({value} USING utf8mb4)"
 _BYTES = f"IF(CHARSET({{value}}) = 'binary', CAST({{value}} AS BINARY), CAST({_TEXT} AS BINARY))"
@@ -90,7 +91,7 @@ def dialect_for(flavor: Flavor) -> Dialect:
                 frozenset({"column_default", "column_comment", "column_key", "generation_expression"}),
                 {
                     # A gap would show where a hidden column stands.
-                    "ordinal_position": f"row_number() OVER (PARTITION BY {_BY_TABLE} ORDER BY ordinal_position)",
+                    "ordinal_position": f"row_number() OVER (PARTITION BY {_BY_TABLE} ORDER BY {_PLACE})",
                     "column_type": "IF(data_type IN ('enum', 'set'), data_type, column_type)",
                 },
             ),

@@ -25,6 +25,11 @@ _OF_ANY_NAME = ("tables", "functions")
 _OF_A_TABLE = (*_OF_ANY_NAME, "columns", "views", "indexes")
 _NEXT_KEY = re.compile(r"^(\) ENGINE=\w+) AUTO_INCREMENT=\d+", re.MULTILINE)
 
+_LESSER_STAMP = """SELECT 1, CONCAT_WS(' ',
+    (SELECT GROUP_CONCAT(CONCAT_WS(' ', QUOTE(column_name), column_type, column_key, extra, generation_expression)
+        ORDER BY ordinal_position) FROM information_schema.columns WHERE {0}),
+    (SELECT GROUP_CONCAT(view_definition) FROM information_schema.views WHERE {0}))"""
+
 _CHANGES = """alter_table create_table drop_table rename_table create_view drop_view create_index drop_index create_db
     drop_db create_function drop_function create_sequence drop_sequence analyze grant revoke revoke_all"""
 COUNTERS = f"SHOW GLOBAL STATUS WHERE Variable_name IN {tuple(f'Com_{name}' for name in _CHANGES.split())}"
@@ -125,9 +130,7 @@ class Version:
             one_of("table_schema", [key.schema], self._dialect),
             one_of("table_name", [key.name], self._dialect),
         )
-        return f"""SELECT COUNT(*), GROUP_CONCAT(CONCAT_WS(' ', QUOTE(column_name), column_type, column_key, extra,
-            generation_expression) ORDER BY ordinal_position)
-            FROM information_schema.columns WHERE {schema} AND {name}"""
+        return _LESSER_STAMP.format(f"{schema} AND {name}")
 
 
 def version_of(statement: Approved) -> Version:
