@@ -55,7 +55,7 @@ def demo(
 
     chosen: Demo = import_module(f"sqlward.demos.{name}").DEMO
     address = database if database and not is_path(database) else str(_choose_path(name, database))
-    packs = [name] if name in bundled_packs() else []
+    packs: list[str] = [name] if name in bundled_packs() else []
     settings = _settings(name, chosen, address, packs)
     _build(name, chosen, settings, scale)
     asyncio.run(_tour(chosen, _config(name, settings)))

@@ -79,6 +79,6 @@ async def open_gateway(
     from sqlward.gateway import Gateway
 
     async with Gateway(config=with_options(load_config(config, databases), packs, tools, scan_rows)) as gateway:
-        if gateway.deployment.packs or any(database.roles for database in gateway.config.databases.values()):
+        if gateway.deployment.packs or any(db.roles or db.targets for db in gateway.config.databases.values()):
             await gateway.validate()
         yield gateway

@@ -154,7 +154,7 @@ class Document:
         cause = detail.get("ctx", {}).get("error")
         location, value = self._follow((*detail["loc"], *(cause.location if isinstance(cause, BadSetting) else ())))
         if detail["type"] == "missing":
-            return (*location, detail["loc"][-1]), _SHAPES["missing"]
+            return (location if value is BLANK else (*location, detail["loc"][-1])), _SHAPES["missing"]
         if isinstance(cause, BadSetting):
             # A comma in an unquoted password makes its tail a key with no value.
             is_stray = value is BLANK and "Did you mean" not in str(cause)

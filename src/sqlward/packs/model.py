@@ -255,8 +255,9 @@ class ToolSection(WithParameters, Body, Safeguards):
             raise BadSetting("belongs in each case.", "checks")
         if self.choose and self.parameters[self.choose].type == "boolean" and self.cases.keys() != {"true", "false"}:
             raise BadSetting("must be `true` and `false`, as a boolean chooses them.", "cases")
-        self.check_parameter(self.scope and self.scope.parameter, "scope", "parameter")
-        for place, body in [((), self), *((("cases", name), case) for name, case in self.cases.items())]:
+        self.check_parameter(self.scope.parameter if self.scope else None, "scope", "parameter")
+        bodies: dict[tuple[str, ...], Body] = {("cases", name): case for name, case in self.cases.items()}
+        for place, body in (bodies or {(): self}).items():
             self.check_parameter(body.sql_from, *place, "sql_from")
             for setting in ("query", "threshold", "keyword_weight", "semantic_weight") if body.search else ():
                 if isinstance(given := getattr(body.search, setting), str):

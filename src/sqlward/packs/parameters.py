@@ -142,8 +142,8 @@ class Parameters:
         about = parameter.description.strip()
         about += "." if about and about[-1].isalnum() else ""
         if parameter.type == "date":
-            default = f" Default: {parameter.default}." if parameter.default else ""
-            about = f"{about} {dates.FORMS}.{default}".strip()
+            usual = f" Default: {parameter.default}." if parameter.default else ""
+            about = f"{about} {dates.FORMS}.{usual}".strip()
             return Param(name, "string", about, parameter.required, read=dates.read_argument)
         low, high = (int(n) if n is not None and n.is_integer() else n for n in (parameter.minimum, parameter.maximum))
         param = Param(name, parameter.type, minimum=low, maximum=high, pattern=parameter.pattern)
@@ -152,7 +152,7 @@ class Parameters:
             param = replace(param, choices=self._fixed[name])
             listed = (f"{choice} ({cases[choice]})" if cases.get(choice) else str(choice) for choice in param.choices)
             about = f"{about} One of: {', '.join(listed)}.".strip()
-        default = parameter.default
+        default: Any = parameter.default
         if parameter.many:
             param = Param(name, "array", minimum=1, maximum=_MOST_ITEMS, items=param)
             default = None if default is None else as_list(default)

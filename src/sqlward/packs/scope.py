@@ -152,9 +152,7 @@ def _equalities(table: exp.Table) -> Iterator[frozenset[tuple[str, str]]]:
             pending += node.iter_expressions()
         elif isinstance(node, exp.EQ):
             yield frozenset(
-                (":", side.name)
-                if type(side) is exp.Placeholder
-                else ((side.table or alone).lower(), side.name.lower())
+                ((side.table or alone).lower(), side.name.lower()) if isinstance(side, exp.Column) else (":", side.name)
                 for side in (node.left, node.right)
                 if isinstance(side, exp.Placeholder | exp.Column)
             )

@@ -24,8 +24,8 @@ DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SMALL_ENGLISH_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 # Models spread their similarities differently. Any other gets _USUAL_THRESHOLD.
-_THRESHOLDS = {r"\be5-": 0.75, "ada-002": 0.75, r"\bbge-|nomic-embed": 0.5, "paraphrase-multilingual": 0.3}
-_USUAL_THRESHOLD = 0.25
+_THRESHOLDS = {r"\be5-": 0.75, "ada-002": 0.75, r"\bbge-|nomic-embed": 0.5}
+_USUAL_THRESHOLD = 0.22  # about where the two MiniLM models part a loose match from an unrelated question
 # What a model was trained to find before a question, and before a document.
 _PREFIXES = {r"\be5-": ("query: ", "passage: "), "nomic-embed": ("search_query: ", "search_document: ")}
 _RETRY_SECONDS = (0.5, 2, 6)

@@ -25,6 +25,7 @@ from sqlward.tools.model import Call
 
 Context = ServerRequestContext[Any, Any]
 Change = ToolsListChanged | ResourcesListChanged | PromptsListChanged
+_CHANGES: tuple[Change, ...] = ToolsListChanged(), ResourcesListChanged(), PromptsListChanged()
 P = TypeVar("P")
 T = TypeVar("T")
 
@@ -135,7 +136,7 @@ class McpServer(Server[Any]):
                 lists: list[object] = [list_tools(self._gateway, caller), resources, prompts]
             except Refusal:  # the token that opened a session can expire while the client goes on with a new one
                 lists = [None, *list(shown.values())[1:]] if shown else [None] * 3
-            now = dict(zip((ToolsListChanged(), ResourcesListChanged(), PromptsListChanged()), lists, strict=True))
+            now = dict(zip(_CHANGES, lists, strict=True))
             for change, listed in now.items():
                 if shown is not None and (listed != shown[change] or (listed is None and change == ToolsListChanged())):
                     yield change

@@ -75,6 +75,10 @@ class Deployment:
 
     async def validate_database(self, database: Database) -> None:
         await database.validate()
+        if database.config.targets:
+            from sqlward.intent.validation import validate_targets
+
+            await validate_targets(database)
         for pack in self.packs:
             await pack.validate(database)
 
