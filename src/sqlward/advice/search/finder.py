@@ -16,7 +16,7 @@ from sqlward.policy.callers import Caller
 from sqlward.road import Database
 
 _SAMPLED_WHOLE = 200  # tables; of a larger catalog, only those that the question's words lead to
-_MOST_LOOK_UPS, _MOST_IN_A_LARGE_CATALOG, _MOST_PROBES = 1_000, 16, 12
+_MOST_LOOK_UPS, _MOST_IN_A_LARGE_CATALOG, _MOST_PROBES = 1_000, 10, 12
 _SAMPLING_SECONDS, _PROBING_SECONDS = 1.5, 0.5
 _MOST_AUDIENCES = 16
 _MOST_PHRASES = 5
