@@ -114,3 +114,14 @@ def chinook(shared_data, sqlite):
 def pagila(shared_data, postgres):
     """On PostgreSQL. Shared by all tests, so not to be changed."""
     return samples.pagila(shared_data, postgres)
+
+
+@pytest.fixture(scope="session", params=[engine for engine in ("mysql", "mariadb") if engine in ENGINES])
+def family(request, server_for):
+    """Runs a test on MySQL and on MariaDB."""
+    return server_for(request.param)
+
+
+@pytest.fixture(scope="session")
+def trino(server_for):
+    return server_for("trino")

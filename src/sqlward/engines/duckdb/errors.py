@@ -6,6 +6,7 @@ import duckdb
 
 from sqlward import errors
 from sqlward.engines.failures import out_of_time, rejected, unavailable
+from sqlward.engines.messages import without_subqueries
 from sqlward.errors import Code, Refusal
 
 UNREADABLE_FILE = Code("unreadable_file", 400, "A data file, or one of its columns, can be read only with a setting.")
@@ -32,7 +33,7 @@ def gist(error: duckdb.Error) -> str:
 
 
 def refusal_for(database: str, error: duckdb.Error) -> Refusal:
-    message = gist(error)
+    message = without_subqueries(gist(error))
     if isinstance(error, duckdb.InterruptException):
         return out_of_time()
     if isinstance(error, duckdb.OutOfMemoryException):

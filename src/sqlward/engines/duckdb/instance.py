@@ -36,6 +36,11 @@ class Scratch:
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
+def as_pattern(path: Path) -> str:
+    """DuckDB's readers take a path for a pattern."""
+    return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path))
+
+
 class Instance:
     def __init__(self, config: DatabaseConfig) -> None:
         self._spill = Scratch()
@@ -57,7 +62,7 @@ class Instance:
             raise Refusal(INVALID_CONFIG, "DuckDB does not know `time_zone`.", "Use a name like Europe/Oslo.") from None
 
     def seal(self, paths: Iterable[Path]) -> None:
-        listed = ", ".join(text_literal(str(path)) for path in paths)
+        listed = ", ".join(text_literal(name) for path in paths for name in {str(path), as_pattern(path)})
         self.root.execute(
             f"SET allowed_paths = [{listed}]; SET enable_external_access = false; SET lock_configuration = true"
         )

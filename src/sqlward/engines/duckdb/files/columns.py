@@ -14,7 +14,7 @@ from sqlward.config.files import Reading
 from sqlward.engines.duckdb.dialect import DUCKDB
 from sqlward.engines.duckdb.files.dates import Order, date_spellings, looks_like_date
 from sqlward.engines.duckdb.files.model import MISFIT
-from sqlward.engines.duckdb.files.numbers import Mark, looks_numeric, number_spellings
+from sqlward.engines.duckdb.files.numbers import Mark, Marks, looks_numeric, number_spellings
 from sqlward.engines.duckdb.files.spellings import VALUE, Spelling
 from sqlward.sql.dialect import text_literal
 
@@ -100,21 +100,21 @@ class RawColumn:
 
 
 def choose_types(columns: Sequence[RawColumn], reading: Reading, usual_mark: Mark | None, native: bool) -> None:
-    """`usual_mark` is that of the file's kind. It holds for `native` numbers, whatever the text beside them has."""
+    """`usual_mark` is that of the file's kind. With `native`, the file has numbers of its own, spelled with a point."""
     open_columns = [column for column in columns if not column.kept]
+    marks = Marks(reading.decimal_mark or usual_mark, bool(reading.decimal_mark), native)
     for column in open_columns:
-        column.spelling = _choose(column, reading, usual_mark, None, None)
+        column.spelling = _choose(column, reading, marks, None)
     habits = {column.spelling.habit for column in open_columns}
-    marks, orders = habits & {"point", "comma"}, habits & {"dmy", "mdy"}
-    mark = cast(Mark, marks.pop()) if len(marks) == 1 and not native else None
+    found, orders = habits & {"point", "comma"}, habits & {"dmy", "mdy"}
+    if has_mark := len(found) == 1 and not marks.is_proven:
+        marks = Marks(cast(Mark, found.pop()), True, native)
     order = cast(Order, orders.pop()) if len(orders) == 1 else None
-    for column in open_columns if mark or order else ():
-        column.spelling = _choose(column, reading, usual_mark, mark, order)
+    for column in open_columns if has_mark or order else ():
+        column.spelling = _choose(column, reading, marks, order)
 
 
-def _choose(
-    column: RawColumn, reading: Reading, usual: Mark | None, mark: Mark | None, order: Order | None
-) -> Spelling:
+def _choose(column: RawColumn, reading: Reading, marks: Marks, order: Order | None) -> Spelling:
     if column.rounds > _MOST_ROUNDS or any(
         fnmatch(column.name.lower(), pattern.lower()) for pattern in reading.text_columns
     ):
@@ -127,8 +127,7 @@ def _choose(
         if all(value.lower() in ("true", "false") for value in values) and column.numbers:
             yield _BOOLEAN
         if max(map(len, values)) <= _LONGEST_TYPED:
-            known = reading.decimal_mark or mark
-            yield from number_spellings(values, column.name, known or usual, bool(known)) if column.numbers else ()
+            yield from number_spellings(values, column.name, marks) if column.numbers else ()
             yield from date_spellings(values, column.name, reading.date_order or order, bool(reading.date_order))
 
     chosen = next((spelling for spelling in candidates() if spelling.fits not in column.refuted), None)

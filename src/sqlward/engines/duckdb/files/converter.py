@@ -17,7 +17,7 @@ from sqlward.engines.duckdb.files.columns import RawColumn, choose_types
 from sqlward.engines.duckdb.files.layout import HEAD_ROWS, Layout, Row, adds_up, find_layout, is_footnote, is_total
 from sqlward.engines.duckdb.files.model import MISFIT, FileTable, Unreadable, setting
 from sqlward.engines.duckdb.files.numbers import Mark
-from sqlward.engines.duckdb.instance import Cursor, Instance, Scratch
+from sqlward.engines.duckdb.instance import Cursor, Instance, Scratch, as_pattern
 from sqlward.sql.dialect import text_literal
 
 LONGEST_ROW = 8_000_000
@@ -45,8 +45,7 @@ class RawTable:
 
 
 def path_literal(path: Path) -> str:
-    """For DuckDB's readers, which take a path for a pattern."""
-    return text_literal("".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path)))
+    return text_literal(as_pattern(path))
 
 
 def csv_source(path: Path, width: int, options: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlward.engines.duckdb.files.model import Unreadable, setting
 from sqlward.engines.duckdb.files.spellings import VALUE, Spelling, matches
@@ -19,7 +19,8 @@ _FLOAT = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?|-?[0-9]\.[0-9]+[eE][-+]?[0-9]{1,3}|-?[0-
 _DIGITS = f"length(trim(regexp_replace({VALUE}, '[eE].*|[^0-9]', '', 'g'), '0'))"
 _DOUBLE = Spelling(
     "DOUBLE",
-    f"{matches(_FLOAT)} AND (length({VALUE}) <= 15 OR {_DIGITS} <= 15 OR TRY_CAST({VALUE} AS DOUBLE)::VARCHAR = {VALUE})",
+    f"{matches(_FLOAT)} AND (length({VALUE}) <= 15 OR {_DIGITS} <= 15 "
+    f"OR TRY_CAST({VALUE} AS DOUBLE)::VARCHAR = {VALUE})",
     f"{VALUE}::DOUBLE",
 )
 _INTEGER = Spelling("BIGINT", f"TRY_CAST({VALUE} AS BIGINT)::VARCHAR = {VALUE}", f"{VALUE}::BIGINT")
@@ -30,25 +31,34 @@ _LOOSE = re.compile(
 )
 
 
+class Marks(NamedTuple):
+    """What is known of a file's decimal mark."""
+
+    likely: Mark | None
+    is_proven: bool  # by a setting or another column
+    native: bool  # 1.234 was a number in the file, and no text
+
+
 def looks_numeric(text: str) -> bool:
     return bool(_LOOSE.fullmatch(text))
 
 
-def number_spellings(values: Sequence[str], column: str, mark: Mark | None, proven: bool) -> Iterator[Spelling]:
-    """`mark` is the file's decimal mark, if anything suggests one; `proven` if a setting or another column does."""
+def number_spellings(values: Sequence[str], column: str, marks: Marks) -> Iterator[Spelling]:
     if all(re.fullmatch("0|-?[1-9][0-9]{0,18}", value) for value in values):
         yield _INTEGER
         return
     by_point, by_comma = _fixed(values, "point"), _fixed(values, "comma")
-    if by_comma and not any("," in value for value in values) and not (mark == "comma" and proven) and not by_point:
+    if not (by_point or any("," in value for value in values) or marks[:2] == ("comma", True)):
         by_comma = None  # 192.168.100.200
+    if marks.native and any("." in value and _PLAIN.fullmatch(value) for value in values):
+        by_comma = None
     if by_point and by_comma and any("." in value or "," in value for value in values):
-        if mark is None:
+        if marks.likely is None:
             problem = f"The numbers in column {column} are written like 1.234 or 1,234, which can be read in two ways."
             doubt = Unreadable(problem, f"Set {setting('decimal_mark', 'comma')} (or `point`) for the database.")
             yield Spelling("VARCHAR", f"({by_point.fits}) AND ({by_comma.fits})", VALUE, doubt=doubt)
         else:
-            yield by_comma if mark == "comma" else by_point
+            yield by_comma if marks.likely == "comma" else by_point
         return
     if all(re.fullmatch(_FLOAT, value) for value in values) and any(
         re.search(rf"[a-zA-Z]|\.[0-9]{{{_LONGEST_FRACTION + 1}}}", value) for value in values

@@ -18,11 +18,14 @@ def read_workbook(dataset: Dataset, files: FilesConfig, converter: Converter) ->
     try:
         with CalamineWorkbook.from_path(dataset.paths[0]) as book:
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             ]
-    except CalamineError:
+    except CalamineError as error:
+        if "Cell limit" in str(error):
+            hint = "Clear any stray cells far from the table, or save it as CSV."
+            raise Unreadable("One of its sheets spans too many cells.", hint) from None
         raise Unreadable("It is damaged, has a password, or is not a workbook.", "Save it again as .xlsx.") from None
     sheets = [sheet for sheet in sheets if sheet.height]
     if not sheets:
