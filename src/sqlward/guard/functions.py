@@ -64,7 +64,8 @@ class FunctionGuard:
                 self._judge(lexeme.name, schema, unquoted(argument.text) if is_literal else None, calls)
                 if self.dialect.functions.all_listed and (dotted or lexeme.start not in columns):
                     self._require_listed(lexeme.name, schema)
-                calls.beyond_builtins |= lexeme.name not in self.catalog.routines and lexeme.name not in _SYNTAX
+                is_unknown = lexeme.name not in self.catalog.routines and lexeme.name not in _SYNTAX
+                calls.beyond_builtins |= is_unknown and bool(self.catalog.routines)
             elif dotted and self.dialect.functions.dot_calls and lexeme.start not in text.outline.tables:
                 routines = self.catalog.routines.get(lexeme.name, ())
                 if any(routine.origin == "builtin" or lexeme.start not in columns for routine in routines):
