@@ -4,6 +4,8 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from sqlward import Gateway
 from tests.support.writing import MANAGER, SHOP, journal_size, make_journal, pay, status_of, where
@@ -256,3 +258,48 @@ def test_rollback_is_for_its_author_under_their_present_rules(shop, connect):
     shop.execute("UPDATE customers SET region = 'south' WHERE id = 1")
     assert connect(shop).call("rollback_change", transaction_id=deleted).refusal.code == "conflict"
     assert shop.query("SELECT count(*) FROM orders WHERE id = 10")[1] == [(0,)]
+
+
+SCALARS = st.one_of(st.none(), st.booleans(), st.integers(), st.floats(), st.text(st.characters(), max_size=6))
+SCALARS |= st.sampled_from(
+    ["2024-03-01", "9999-12-31T23:59:59-12:00", "1e99", "[1]", "{", "nan", "\0", "09:30", 10**400]
+)
+VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=1), inner))
+COLUMNS = {"n": "INT", "d": "DECIMAL(9, 2)", "f": "REAL", "b": "BOOLEAN", "s": "VARCHAR(4)", "j": "JSON", "x": "BYTEA"}
+COLUMNS |= {"day": "DATE", "moment": "TIMESTAMP NULL", "hour": "TIME"}
+
+
+def test_any_value_is_stored_or_clearly_refused(make_database, connect):
+    declared = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
+    database = make_database()
+    declared = declared if database.engine == "postgresql" else declared.replace("BYTEA", "BLOB")
+    database.execute(f"CREATE TABLE t (id INT PRIMARY KEY, {declared}); INSERT INTO t (id) VALUES (1)")
+    make_journal(database.url)
+    ana = connect(database, ALL)
+
+    @settings(max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+    @given(st.sampled_from(list(COLUMNS)), VALUES)
+    def check(column, value):
+        reply = change(ana, "update", "t", where(id=1), {column: value}, format="json")
+        assert reply.success or reply.refusal.code in ("invalid_argument", "constraint_violated"), reply.text
+
+    check()
+
+
+def test_changes_and_rollbacks_that_cross_lose_nothing(shop, connect):
+    """Each rollback either finds its own value in place or is refused, so the journal replays to the table."""
+
+    def work(number):
+        ana = gateways[number % len(gateways)]
+        reply = change(ana, "update", "orders", where(customer_id=1), {"status": f"s{number}"}).raise_for_refusal()
+        if number % 2:
+            undone = ana.call("rollback_change", transaction_id=reply.envelope["metadata"]["transaction_id"])
+            assert undone.success or undone.refusal.code == "conflict", undone.text
+
+    gateways = [connect(shop) for _ in range(2)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(work, range(16)))
+    standing = "SELECT id FROM sqlward_journal WHERE rolled_back_at IS NULL ORDER BY applied_at DESC"
+    for (transaction_id,) in shop.query(standing)[1]:
+        gateways[0].call("rollback_change", transaction_id=transaction_id).raise_for_refusal()
+    assert (status_of(shop, 10), status_of(shop, 11)) == ("new", "paid")

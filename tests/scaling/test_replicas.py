@@ -1,5 +1,6 @@
 """Several servers behind a plain load balancer, which share nothing but Redis and the database."""
 
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -9,7 +10,6 @@ import pytest
 from sqlward import Gateway
 from sqlward.config.models import Config
 from tests.support.balancer import balancer
-from tests.support.needs import free_port
 from tests.support.redis import redis_server
 from tests.support.serving import (
     ERAS,
@@ -133,14 +133,21 @@ async def test_a_conversation_outlives_a_server(cluster, era):
     assert status_of(cluster.shop) == "new"
 
 
-def test_without_its_store_a_server_reads_on_and_confirms_nothing(sqlite):
+@pytest.fixture
+def silent_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
+
+
+def test_without_its_store_a_server_reads_on_and_confirms_nothing(sqlite, silent_port, caplog):
     shop = sqlite.create_database(SHOP)
     make_journal(shop.url)
-    config = settings(shop.url) | {"state": f"redis://127.0.0.1:{free_port()}"}
+    config = settings(shop.url) | {"state": f"redis://127.0.0.1:{silent_port}"}
     config["callers"]["ana"]["calls_per_minute"] = 3
     with Gateway(config=Config.model_validate(config), caller="ana") as ana:
         assert ana.call("change_data", **pay()).refusal.code == "state_unavailable"
         assert [ana.call("execute_sql", sql="SELECT 1").success for _ in range(3)] == [True, True, False]
+    assert caplog.text.count("until the store is back") == 1
     assert status_of(shop) == "new"
 
 

@@ -10,6 +10,7 @@ from sqlward.changes.pending import Pending, Waiting, Way, declined, new_id, not
 from sqlward.changes.request import Request
 from sqlward.errors import Refusal
 from sqlward.policy.callers import Caller
+from sqlward.policy.ward import Ward
 from sqlward.results.answer import Answer
 from sqlward.road import Database
 from sqlward.tools.confirm import Confirm, Question
@@ -57,18 +58,21 @@ async def propose(call: Call, request: Request) -> Answer:
     return await _follow(call, pending, given)
 
 
-async def carry_out(call: Call, pending: Pending, requester: Caller, approved_by: str) -> Answer:
-    """Apply a change to which a person has said yes."""
+async def carry_out(call: Call, pending: Pending, requester: Caller, reader: Ward | None = None) -> Answer:
+    """Apply a change to which the call's own caller has said yes. `reader` is their view of the table."""
     waiting, database = Waiting(call.deployment), call.deployment.databases[pending.database]
     change = Change(call, requester, database, Request.from_json(pending.request), pending.id)
     if transaction_id := await waiting.start(pending):
         return answers.repeated(transaction_id)
     try:
-        answer = _answer(await change.apply(approved_by, pending.rows_digest), pending.id, database)
+        outcome = await change.apply(call.caller.name, pending.rows_digest)
     except Refusal as refusal:
         is_passing = refusal.code.status >= 500 or refusal.retry_after is not None
         await (waiting.release(pending) if is_passing else waiting.finish(pending, None))
         raise
+    if reader and isinstance(outcome, Tried):
+        outcome = outcome._replace(preview=outcome.preview.under(reader))
+    answer = _answer(outcome, pending.id, database)
     with suppress(Refusal):  # it is applied, and must not be reported otherwise
         await waiting.finish(pending, answer.metadata.get("transaction_id"))
     return answer
@@ -79,7 +83,7 @@ async def _follow(call: Call, pending: Pending, given: bool | None) -> Answer:
         return answers.waiting(pending)
     waiting = Waiting(call.deployment)
     if given:
-        return await carry_out(call, await waiting.get(pending.id), call.caller, call.caller.name)
+        return await carry_out(call, await waiting.get(pending.id), call.caller)
     await waiting.decline(pending)
     raise declined()
 

@@ -11,6 +11,8 @@ from sqlward.results.model import Cell
 
 Row = Sequence[Cell]
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=lambda cell: {"hex": cell.hex()})
+
 
 @dataclass(frozen=True, slots=True)
 class Images:
@@ -48,7 +50,7 @@ class Images:
 
 def spelled(value: Any) -> str:
     """ASCII, which every database stores unchanged. Unlike `==`, it tells 1 from 1.0 and 0.0 from -0.0."""
-    return json.dumps(value, separators=(",", ":"), default=lambda cell: {"hex": cell.hex()})
+    return _ENCODER.encode(value)
 
 
 def as_set(rows: Sequence[Row]) -> set[str]:

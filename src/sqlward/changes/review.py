@@ -17,6 +17,7 @@ from sqlward.engines.writing import Writable
 from sqlward.errors import FORBIDDEN, Refusal
 from sqlward.policy.access import Access
 from sqlward.policy.callers import LOCAL, Caller
+from sqlward.policy.ward import Ward
 from sqlward.results.answer import Answer
 from sqlward.road import Database
 from sqlward.tools.model import Call
@@ -39,12 +40,10 @@ async def decide(call: Call, change_id: str, agreed: bool) -> Answer:
     _require_admin(call.caller)
     pending = await Waiting(call.deployment).get(change_id)
     database = call.deployment.databases[pending.database]
-    shown = await _require_sight(call.caller, database, pending.preview, pending.is_of(call.caller))
+    ward = await _require_sight(call.caller, database, pending.preview, pending.is_of(call.caller))
     if not agreed:
         return await _reject(call, pending)
-    answer = await _apply(call, pending, pending.requester(call.deployment))
-    # The requester's view of the rows may show more than the administrator's own.
-    return answer if call.caller.role is None else answers.applied(pending.id, shown, database)
+    return await _apply(call, pending, pending.requester(call.deployment), ward)
 
 
 async def roll_back_any(call: Call, transaction_id: str) -> Answer:
@@ -52,11 +51,11 @@ async def roll_back_any(call: Call, transaction_id: str) -> Answer:
     _require_admin(admin := call.caller)
     database, entry = await find_entry(call, admin, _writable(call), transaction_id)
     author, preview = recorded(entry)
-    shown = await _require_sight(admin, database, preview, _same(admin, author))
+    ward = await _require_sight(admin, database, preview, _same(admin, author))
     role = database.role(author)
-    is_bound = (role and (role.settings or role.db_role)) or await _is_limited(admin, database, preview)
+    is_bound = (role and (role.settings or role.db_role)) or ward.limits_rows
     await roll_back(call, author if is_bound else LOCAL, database, entry)
-    return answers.rolled_back(entry.id, shown.reversed(), database)
+    return answers.rolled_back(entry.id, preview.under(ward).reversed(), database)
 
 
 async def list_changes(call: Call, limit: int) -> Json:
@@ -81,8 +80,8 @@ async def list_changes(call: Call, limit: int) -> Json:
     return {"pending": waiting[:limit], "applied": sorted(applied, key=lambda item: item["at"], reverse=True)[:limit]}
 
 
-async def _apply(call: Call, pending: Pending, requester: Caller) -> Answer:
-    answer = await carry_out(call, pending, requester, call.caller.name)
+async def _apply(call: Call, pending: Pending, requester: Caller, reader: Ward | None = None) -> Answer:
+    answer = await carry_out(call, pending, requester, reader)
     if answer.metadata.get("repeated"):
         raise applied_before(answer.metadata["transaction_id"])
     return answer
@@ -125,29 +124,25 @@ def _same(one: Caller, other: Caller) -> bool:
     return (one.name, one.role, dict(one.attributes)) == (other.name, other.role, dict(other.attributes))
 
 
-def _seen_by(access: Access, preview: Preview, is_own: bool) -> Preview | None:
+def _sight(access: Access, preview: Preview, is_own: bool) -> Ward | None:
     """A kept preview cannot be put through a row rule, so a reader under one is shown no rows but their own."""
     key = TableKey(*preview.table)
     if key not in access.visible.tables or (access.limits_rows(key) and not is_own):
         return None
-    return preview.under(access.book.ward(access.book.catalog.tables[key]))
+    return access.book.ward(access.book.catalog.tables[key])
 
 
 def _described(access: Access, preview: Preview, is_own: bool) -> Json | None:
     if TableKey(*preview.table) not in access.visible.tables:
         return None
-    shown = _seen_by(access, preview, is_own)
+    shown = preview.under(ward) if (ward := _sight(access, preview, is_own)) else None
     about = {key: getattr(preview, key) for key in ("target", "operation", "row_count", "summary")}
     return about | {key: getattr(shown, key, None) for key in ("columns", "before", "after")}
 
 
-async def _is_limited(admin: Caller, database: Database, preview: Preview) -> bool:
-    return (await database.primary.access(admin)).limits_rows(TableKey(*preview.table))
-
-
-async def _require_sight(admin: Caller, database: Database, preview: Preview, is_own: bool) -> Preview:
-    if shown := _seen_by(await database.primary.access(admin), preview, is_own):
-        return shown
+async def _require_sight(admin: Caller, database: Database, preview: Preview, is_own: bool) -> Ward:
+    if ward := _sight(await database.primary.access(admin), preview, is_own):
+        return ward
     hint = "Leave it to an administrator whose role sees the whole table."
     raise Refusal(FORBIDDEN, "Your role may not see every row of that change.", hint)
 

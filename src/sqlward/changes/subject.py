@@ -154,7 +154,7 @@ class Subject:
         raise Refusal(MASKED_COLUMN, message, "Ask an administrator to show the key.")
 
     def irreversible(self, reason: str, hint: str = "Have a person make this change in the database.") -> Refusal:
-        return Refusal(NOT_REVERSIBLE, f"This change to {self.label} could not be undone whole: {reason}.", hint)
+        return Refusal(NOT_REVERSIBLE, f"A change to {self.label} could not be undone whole: {reason}.", hint)
 
     def _writable_hint(self) -> str:
         book = self.access.book

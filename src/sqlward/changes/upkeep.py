@@ -1,11 +1,14 @@
-"""Making the journal, and applying its retention."""
+"""Making the journal, applying its retention, and checking that roles can write what they may."""
 
 from datetime import UTC, datetime, timedelta
 
 from sqlward.changes import journal
+from sqlward.changes.subject import Subject
 from sqlward.config.writes import JOURNAL_TABLE
+from sqlward.engines.base import Finding
 from sqlward.engines.writing import Step, Writable
-from sqlward.policy.callers import LOCAL
+from sqlward.errors import Refusal
+from sqlward.policy.callers import LOCAL, Caller
 from sqlward.road import Database
 
 _PRUNED_AT_ONCE = 1_000  # so that no transaction holds its locks for long
@@ -42,3 +45,22 @@ class Upkeep:
             total += outcome.matched
             if outcome.matched < _PRUNED_AT_ONCE:
                 return total
+
+
+async def review_writes(database: Database) -> list[Finding]:
+    """What would refuse every change to a table that a role lists under `write`."""
+    engine, findings = database.primary.engine, []
+    for role in [name for name, settings in database.config.roles.items() if settings.write]:
+        if not isinstance(engine, Writable):
+            return [Finding("error", f"sqlward only reads {engine.dialect.title}.", f"Remove `write` from {role}.")]
+        access = await database.primary.access(caller := Caller("", role))
+        try:
+            journal.Journal(access.book, engine.write_traits)
+        except Refusal as refusal:
+            return [Finding("error", refusal.message, refusal.hint)]
+        for key in [key for key in access.visible.tables if access.book.writes(access.book.catalog.tables[key])]:
+            try:
+                Subject(access, caller, key, (), engine.write_traits)
+            except Refusal as refusal:
+                findings.append(Finding("warning", f"Role {role}: {refusal.message}", refusal.hint))
+    return findings

@@ -1,9 +1,7 @@
 """Each caller's rate and concurrency limits."""
 
-import logging
 import math
 import os
-import time
 from collections import deque
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
@@ -19,9 +17,6 @@ if TYPE_CHECKING:
 
 WORKERS_VARIABLE = "SQLWARD_WORKERS_DIR"
 _MINUTE = 60.0
-_STORE_PAUSE_SECONDS = 5
-
-log = logging.getLogger("sqlward")
 
 
 @dataclass(slots=True)
@@ -38,7 +33,6 @@ class RateLimiter:
         self.usage: dict[str, Usage] = {}
         self._next_sweep = 0.0
         self._is_worker = WORKERS_VARIABLE in os.environ
-        self._alone_until = 0.0
 
     def enter(self, caller: Caller, now: float) -> Usage:
         """Admit a call, or refuse it. Whoever is admitted lowers `running` when done."""
@@ -63,20 +57,12 @@ class RateLimiter:
         if caller.calls_per_minute is None or not (self._is_worker or deployment.config.state):
             return None
         share = usage.share = usage.share or Share(caller.name)
-        if share.take() or time.monotonic() < self._alone_until:
+        if share.take():
             return None
         return self._ask_store(deployment.store, usage, share, caller.calls_per_minute)
 
     async def _ask_store(self, store: Store, usage: Usage, share: Share, limit: int) -> None:
-        try:
-            wait = await share.renew_and_take(store, limit)
-        except Refusal as refusal:
-            # Reads need nothing else from the store, and each process still holds the limit by itself.
-            if time.monotonic() >= self._alone_until:
-                log.error("Rate limits hold for each process alone until the store is back. %s", refusal.message)
-            self._alone_until = time.monotonic() + _STORE_PAUSE_SECONDS
-            return
-        if wait:
+        if wait := await share.renew_and_take(store, limit):
             if usage.starts:
                 usage.starts.pop()
             raise _too_many(limit, wait)
@@ -85,7 +71,7 @@ class RateLimiter:
         if caller.calls_per_minute is None:
             return None
         usage = self.usage.get(caller.name)
-        if usage and usage.share and time.monotonic() >= self._alone_until:
+        if usage and usage.share and usage.share.spare is not None:
             return usage.share.spare + usage.share.unused
         return max(0, caller.calls_per_minute - (len(usage.starts) if usage else 0))
 

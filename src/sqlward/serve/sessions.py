@@ -25,6 +25,7 @@ _ENDED_SECONDS = 7 * 24 * 3600
 _MESSAGE_SECONDS = 5
 _RECHECK_SECONDS = 1
 _POLL_SECONDS = 0.1
+_PAUSE_SECONDS = 10
 _MOST_KEYS = 10_000
 _LONGEST_ID = 200
 _LONGEST_ANSWER = 2_000
@@ -50,6 +51,7 @@ class Sessions:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._open_until: dict[tuple[str, str], float] = {}
+        self._alone_until = 0.0
 
     def was_just_open(self, caller: str, session: str) -> bool:
         return self._open_until.get((caller, session), 0) > time.monotonic()
@@ -61,9 +63,8 @@ class Sessions:
             return False
         if len(self._open_until) >= _MOST_KEYS:
             self._open_until.clear()
-        with suppress(Refusal):  # reads go on while the store is down
-            if await self._gateway.deployment.store.get(_key("ended", session)):
-                return False
+        if await self._was_told(_key("ended", session)):
+            return False
         self._open_until[caller, session] = time.monotonic() + _RECHECK_SECONDS
         return True
 
@@ -75,10 +76,7 @@ class Sessions:
         await self._put(caller, _key("cancelled", session, request_id), True, _MESSAGE_SECONDS)
 
     async def is_cancelled(self, session: str, request_id: types.RequestId) -> bool:
-        store, key = self._gateway.deployment.store, _key("cancelled", session, request_id)
-        with suppress(Refusal):
-            return bool(await store.get(key) and await store.take(key))
-        return False
+        return await self._was_told(_key("cancelled", session, request_id), once=True)
 
     async def pass_on(self, caller: str, session: str, request_id: types.RequestId, response: dict[str, Any]) -> None:
         """A client's response, for whichever process holds the stream on which it was asked."""
@@ -94,6 +92,16 @@ class Sessions:
         while (text := await store.get(key)) is None:  # noqa: ASYNC110 - another process may put it there
             await asyncio.sleep(_POLL_SECONDS)
         return types.ElicitResult.model_validate_json(text)
+
+    async def _was_told(self, key: str, once: bool = False) -> bool:
+        """Reads go on while the store is down, and do not each wait for it."""
+        try:
+            store = self._gateway.deployment.store
+            if time.monotonic() >= self._alone_until and await store.get(key):
+                return not once or bool(await store.take(key))
+        except Refusal:
+            self._alone_until = time.monotonic() + _PAUSE_SECONDS
+        return False
 
     async def _put(self, caller: str, key: str, value: Any, seconds: float) -> None:
         quota = Quota(f"mcp:{seconds}:{caller}", _MOST_KEYS)
