@@ -10,6 +10,7 @@ from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.errors import Refusal
 from sqlward.health.cost import steps_of
 from sqlward.health.expense import rounded, shows_figures, whole_of
+from sqlward.health.gate import SMALL_TABLE
 from sqlward.health.history import Demand, demands
 from sqlward.health.needs import Need, needs_of
 from sqlward.policy.access import Access
@@ -20,7 +21,6 @@ from sqlward.stages import Statement
 from sqlward.tools.model import Call
 
 _MOST_ADVICE = 20
-_SMALL_TABLE = 1_000  # rows, which are read about as fast as an index is
 _SLOW_DESPITE_INDEX = 0.05  # seconds, below which an index that serves part of a need is enough
 _LEAST_GAIN = 1.2
 _MOST_EXAMPLES = 3
@@ -37,7 +37,7 @@ async def advise(database: Database) -> list[dict[str, Any]]:
     rows = await _rows(database, catalog, {need.table for need in wanted})
     advice = []
     for need, demand in sorted(wanted.items(), key=lambda pair: (-pair[1].refused, -pair[1].seconds)):
-        if not demand.refused and rows.get(need.table, _SMALL_TABLE) < _SMALL_TABLE:
+        if not demand.refused and rows.get(need.table, SMALL_TABLE) < SMALL_TABLE:
             continue
         if (entry := await _entry(database, catalog, need, with_gain=True)) is None:
             continue
@@ -72,7 +72,7 @@ async def advise_from_plan(call: Call, sql: str, values: Mapping[str, Any] | Non
         if not (table and need.table in scanned and _has_terms(table, need)):
             continue
         is_worth_it = need.served(catalog.tables[need.table]) < 1 and (
-            not is_open or scanned[need.table] >= _SMALL_TABLE
+            not is_open or scanned[need.table] >= SMALL_TABLE
         )
         if is_worth_it and (entry := await _entry(database, catalog, need, with_gain=is_open)):
             advice.append(entry)

@@ -13,7 +13,7 @@ from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, Refusal
 from sqlward.health.breaker import Circuit
 from sqlward.health.expense import TOO_EXPENSIVE, Allowance, allowance_of
 from sqlward.health.fingerprints import BATCH, Fingerprint
-from sqlward.health.gate import Gate, Verdict
+from sqlward.health.gate import Gate, Verdict, is_slight
 from sqlward.health.monitor import BUCKETS, Monitor
 from sqlward.health.queue import FairQueue
 from sqlward.policy.access import Prepared
@@ -194,7 +194,8 @@ class Visit:
             if len(fingerprint.batch) >= BATCH and fingerprint.has_risen(now, self._admission.monitor.settings.alerts):
                 series.alerts += 1
                 self._admission.monitor.alert(fingerprint)
-        if code == TOO_EXPENSIVE or (seconds > _SLOW_SECONDS and fingerprint.seconds >= fingerprint.note_at):
+        is_due = seconds > _SLOW_SECONDS and fingerprint.seconds >= fingerprint.note_at
+        if code == TOO_EXPENSIVE or (is_due and not is_slight(self._prepared)):
             from sqlward.health.history import note
 
             note(self._admission, fingerprint, self._prepared)

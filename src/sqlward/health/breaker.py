@@ -84,7 +84,9 @@ class Breaker:
             self._callers.setdefault(caller, Circuit(self._config)).retry_at = now + pause * 1.5
         elif failed is False and self._shared in probed:
             for circuit in self._callers.values():  # what failed for everybody was no caller's own fault
-                if not circuit.retry_at:
+                if circuit.retry_at:
+                    circuit.retry_at = now
+                else:
                     circuit.close()
         self._note_state()
 

@@ -14,6 +14,8 @@ from sqlward.health.sizes import Scene, Sizes
 from sqlward.health.stops import stops_of
 from sqlward.policy.access import Prepared
 
+SMALL_TABLE = 1_000  # rows, which are read about as fast as an index is
+
 # A statement that is cheap only if it stops early is given this long to do so.
 _FAIR_TRIAL_SECONDS = 3.0
 _BLIND_TRIAL_SECONDS = 0.02
@@ -104,6 +106,12 @@ class Gate:
             return _Clearance(scene.until, allowance.plain, inf, ())
         rows, keys = refined_bound(prepared, scene.rows, wanted)
         return _Clearance(scene.until, rows + scene.behind, wanted, keys)
+
+
+def is_slight(prepared: Prepared) -> bool:
+    """Whether the statement is known to read so few rows that no index would help it."""
+    held: _Clearance | None = prepared.plan.memo.get(_Clearance)
+    return not prepared.plan.tables or (held is not None and held.rows < SMALL_TABLE)
 
 
 def _reads_one_table(prepared: Prepared) -> bool:

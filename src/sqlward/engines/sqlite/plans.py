@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from math import inf, prod, sqrt
+from time import monotonic
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
@@ -29,6 +31,9 @@ _NAMING = re.compile(r"BLOOM FILTER|RIGHT-JOIN|USING (?:INDEX|ROWID SEARCH)")
 _SORTS = re.compile(r"USE TEMP B-TREE FOR (ORDER|GROUP) BY")
 _SMALL_JOIN = 1e6  # pairs of rows, below which no sample is worth taking
 _ROWS_IN_RANGE = 25
+_FIGURE_SECONDS = 2  # taking one costs several times as much as the rest of a plan
+
+_figures: WeakKeyDictionary[Connection, tuple[float, dict[object, float]]] = WeakKeyDictionary()
 
 
 class _Text:
@@ -85,8 +90,8 @@ class _Text:
 class _Reader:
     def __init__(self, statement: Approved, lines: Sequence[Sequence[Any]], connection: Connection) -> None:
         self._text = _Text(statement)
-        self._count = cache(partial(insight.count, connection))
-        self._distinct = cache(partial(insight.distinct_values, connection))
+        self._count = partial(_recent, connection, insight.count)
+        self._distinct = partial(_recent, connection, insight.distinct_values)
         self._unread: dict[str, PlanStep] = {}  # subqueries, until the line that reads them
         self._made: dict[str, float] = {}  # their rows
         self._below = defaultdict(list)
@@ -228,6 +233,15 @@ class _Reader:
 
 def read_plan(statement: Approved, lines: Sequence[Sequence[Any]], connection: Connection) -> PlanStep:
     return _Reader(statement, lines, connection).level(0, "QUERY PLAN")
+
+
+def _recent(connection: Connection, measure: Callable[..., float], table: Table, *about: object) -> float:
+    until, figures = _figures.get(connection, (0, {}))
+    if monotonic() > until:
+        _figures[connection] = _, figures = monotonic() + _FIGURE_SECONDS, {}
+    if (key := (table.name, *about)) not in figures:
+        figures[key] = measure(connection, table, *about)
+    return figures[key]
 
 
 def _key(table: Table) -> set[str]:
