@@ -1,8 +1,9 @@
 """The rows of a change as its caller sees them, for people and models to read."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import zip_longest
 from typing import Any, Self
 
 from sqlward.changes.editor import UNDONE_BY
@@ -17,9 +18,11 @@ from sqlward.results.values import dump, json_rows
 
 _KEPT_CHARACTERS = 24_000
 _CELL_CHARACTERS = 200
-_CHANGED_CELL_CHARACTERS = 1_000
+_NEW_CELL_CHARACTERS = 1_000
+_SHORTEST_CELL = 20
 
 Cells = list[Any]
+Pair = tuple[Cells | None, Cells | None]  # a row before and after
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,22 +42,12 @@ class Preview:
         names = [column.name for column in subject.seen.columns]
         keys = frozenset(names.index(name) for name in subject.key_names)
         old, new = _cells(before, keys), _cells(after, keys)
-        count = len(old or new)
         if old and new:
             later = {spelled([row[at] for at in keys]): row for row in new}
             new = [later[spelled([row[at] for at in keys])] for row in old]
-        kept: tuple[list[Cells], list[Cells]] = [], []
-        room = min(_KEPT_CHARACTERS, most_characters // 3)
-        for at in range(count):
-            rows = [side[at] for side in (old, new) if side]
-            changed = [operation == "insert" or first != last for first, last in zip(rows[0], rows[-1], strict=True)]
-            rows = [list(map(_clipped, row, changed)) for row in rows]
-            room -= len(dump(rows)) + len(dump(names)) * len(rows)
-            if room < 0 and at:
-                break
-            for side, row in zip([k for k, side in zip(kept, (old, new), strict=True) if side], rows, strict=True):
-                side.append(row if room >= 0 else [_clipped(cell, False, 20) for cell in row])
-        whole = cls(operation, list(subject.table.key), subject.label, count, names, *kept)
+        pairs = _within(zip_longest(old, new), len(dump(names)), min(_KEPT_CHARACTERS, most_characters // 3))
+        shown = [first for first, _ in pairs if first], [last for _, last in pairs if last]
+        whole = cls(operation, list(subject.table.key), subject.label, len(old or new), names, *shown)
         return whole.only({column.name for column in subject.offered.columns})
 
     @property
@@ -112,9 +105,26 @@ def _cells(rows: Rows, keys: frozenset[int]) -> list[Cells]:
     return [list(row.values()) for row in json_rows(rows.columns, rows.rows)]
 
 
-def _clipped(cell: Any, is_changed: bool, length: int = _CELL_CHARACTERS) -> Any:
+def _within(pairs: Iterable[Pair], name_characters: int, room: int) -> list[Pair]:
+    """The first rows that fit, with long cells cut. A new value is what a person must judge, so more of it is kept."""
+    kept: list[Pair] = []
+    for old, new in pairs:
+        is_new = [new is not None and first != last for first, last in zip_longest(old or (), new or ())]
+        pair = _cut((old, new), [_NEW_CELL_CHARACTERS if flag else _CELL_CHARACTERS for flag in is_new])
+        room -= len(dump(pair)) + 2 * name_characters
+        if room < 0:
+            return kept or [_cut((old, new), [_SHORTEST_CELL] * len(is_new))]
+        kept.append(pair)
+    return kept
+
+
+def _cut(pair: Pair, lengths: list[int]) -> Pair:
+    old, new = (row and list(map(_clipped, row, lengths)) for row in pair)
+    return old, new
+
+
+def _clipped(cell: Any, length: int) -> Any:
     text = dump(cell) if isinstance(cell, list | dict) else cell
-    length = _CHANGED_CELL_CHARACTERS if is_changed else length
     if isinstance(text, str) and len(text) > length:
         return f"{text[:length]}…[cut] {len(text) - length:,} more characters"
     return cell
