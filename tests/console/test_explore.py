@@ -1,6 +1,7 @@
 """Explore and Tools, in Chromium against a real server."""
 
 import io
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -224,6 +225,15 @@ def test_a_question_and_its_follow_up(console, tmp_path, truth):
         expect(field(page, "Group by field")).to_have_value("product_line")
         ask("what is the weather", None)
         expect(page.get_by_role("alert")).to_contain_text("not_understood")
+
+
+def test_without_the_charts_extra_the_summary_is_shown(console, server):
+    without = "import sys; sys.modules['vl_convert'] = None; from sqlward.cli import main; main()"
+    with HttpServer(server.folder / "shop.db", command=[sys.executable, "-c", without]) as bare:
+        page = console(None, at=bare)
+        run_sql(page, "SELECT region, count(*) AS n FROM sales GROUP BY 1")
+        page.get_by_role("tab", name="Chart").click()
+        expect(page.locator(".chart p")).to_contain_text(["Highest: 华东", "pip install 'sqlward[charts]'"])
 
 
 def test_two_databases_and_no_config(console, sqlite):

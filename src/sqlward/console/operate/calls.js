@@ -6,6 +6,7 @@ import { h } from "../ui/dom.js";
 import { duration, moment } from "../ui/format.js";
 import { empty, load } from "../ui/states.js";
 import { table } from "../ui/table.js";
+import { statementView } from "./statement.js";
 
 const DECISIONS = [
   ["", "All calls"],
@@ -52,11 +53,7 @@ async function list(signal) {
 
 function details({ statements, reason }) {
   const more = statements.length > 1 && h("small", { class: "muted" }, `and ${statements.length - 1} more`);
-  return [
-    statements[0] && h("code", { class: "statement" }, statements[0]),
-    more,
-    reason && h("p", { class: "reason" }, reason),
-  ];
+  return [statements[0] && statementView(statements[0]), more, reason && h("p", { class: "reason" }, reason)];
 }
 
 function totals(tools) {

@@ -6,6 +6,7 @@ import { h } from "../ui/dom.js";
 import { counted, duration } from "../ui/format.js";
 import { empty, load } from "../ui/states.js";
 import { table } from "../ui/table.js";
+import { statementView } from "./statement.js";
 
 const COLUMNS = [
   { title: "Fingerprint", class: "wide", cell: shape },
@@ -42,5 +43,5 @@ function shape({ statement, refused, alerting, baseline_ms: baseline, recent_ms:
     alerting && badge(`slower: ${duration(baseline)} to ${duration(recent)}`, "warn"),
     advice?.length > 0 && badge("has index advice", "good"),
   ];
-  return [h("code", { class: "statement" }, statement), h("div", { class: "row" }, marks)];
+  return [statementView(statement), h("div", { class: "row" }, marks)];
 }
