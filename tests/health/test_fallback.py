@@ -48,7 +48,8 @@ def test_a_caller_gets_their_own_last_good_answer_marked_with_its_age(shop, watc
     assert as_bo.refusal.code == "timeout"
 
 
-def test_a_summary_view_answers_marked_with_its_age(shop, watch, lock_sales):
+def test_a_summary_view_answers_marked_with_its_age(shop, watch, lock_sales, monkeypatch):
+    monkeypatch.setattr("sqlward.health.sizes.FRESH_SECONDS", 0)  # so that the locked table's size is not at hand
     health = {"breaker": {"min_calls": 1, "retry_seconds": 600}}
     gateway = watch(shop, tools=[report(view="daily", as_of="made")], health=health)
     assert gateway.call("report", sql="SELECT nothing FROM sales").refusal.code == "unknown_column"

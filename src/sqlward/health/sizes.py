@@ -50,6 +50,9 @@ class Sizes:
         plan, book = prepared.plan, prepared.access.book
         own = {source.table.key for source in plan.lineage.references if source.table}
         tables = {table.key: table for table in tables_behind(prepared)}
+        kinds = {tables[key].kind for key in own}
+        if "materialized view" in kinds and "view" not in kinds:  # its sources are not read, and may even be locked
+            tables = {key: tables[key] for key in own}
         stored = [table for table in tables.values() if table.kind != "view" and not table.system]
         sizes = await self.of(book.catalog, stored)
         # Only a plan tells which parts of a partitioned table are read.
