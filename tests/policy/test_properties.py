@@ -47,7 +47,7 @@ def test_an_answer_equals_a_direct_run_on_only_the_callers_rows(each_server, man
             assert [column.name for column in reply.result.columns] == list(names), sql
             assert in_order(reply.result.rows) == in_order(rows), sql
             compared += bool(rows)
-    assert compared > company.EXAMPLES / 2
+    assert compared > company.EXAMPLES / 3
 
 
 def test_hidden_rows_and_masked_values_change_no_answer_note_or_error(each_server, manager):

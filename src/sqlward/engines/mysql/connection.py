@@ -66,6 +66,10 @@ class Connection:
         timeout = f"max_statement_time = {ms / 1000}" if self.server.flavor.is_mariadb else f"max_execution_time = {ms}"
         return [query(f"SET sql_select_limit = {min(rows, NO_LIMIT)}, {timeout}".encode())]
 
+    def unbounded(self, deadline: float) -> list[bytes]:
+        """For sqlward's own statements."""
+        return self.bounded(NO_LIMIT, round(deadline - monotonic()) + 1)
+
     def check(self, opening: Sequence[Result]) -> None:
         """A connection that could not be made ready is of no further use."""
         for result in opening:
@@ -77,7 +81,7 @@ class Connection:
         """sqlward's own statements, of which any may fail."""
         if not statements:
             return []
-        opening = self.bounded(NO_LIMIT, float(round(deadline - monotonic()) + 1))
+        opening = self.unbounded(deadline)
         results = await self.wire.exchange([*opening, *[query(sql.encode()) for sql in statements]], deadline)
         self.check(results[: len(opening)])
         return results[len(opening) :]

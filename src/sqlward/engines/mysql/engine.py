@@ -115,7 +115,7 @@ class MysqlEngine(Engine, Writable):
     async def transaction(self, basis: Approved | None, timeout: float) -> AsyncIterator[WriteTransaction]:
         deadline = monotonic() + timeout
         async with self._live(deadline) as connection:
-            transaction = Transaction(connection, deadline, timeout)
+            transaction = Transaction(connection, deadline)
             try:
                 await transaction.begin(basis)
                 yield transaction

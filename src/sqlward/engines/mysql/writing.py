@@ -9,7 +9,7 @@ from typing import Any
 from sqlward.catalog.model import Column, Kind, Table, TableKey
 from sqlward.engines.failures import too_large
 from sqlward.engines.mysql.connection import Connection
-from sqlward.engines.mysql.dialect import NO_LIMIT
+from sqlward.engines.mysql.dialect import SYSTEM_SCHEMAS
 from sqlward.engines.mysql.errors import CONSTRAINTS, refusal_for
 from sqlward.engines.mysql.grants import read_grants
 from sqlward.engines.mysql.reading import hold_tables, text_of
@@ -62,10 +62,9 @@ TRAITS = WriteTraits(
 
 
 class Transaction(WriteTransaction):
-    def __init__(self, connection: Connection, deadline: float, seconds: float) -> None:
+    def __init__(self, connection: Connection, deadline: float) -> None:
         self._connection = connection
         self._deadline = deadline
-        self._seconds = seconds
         server = connection.server
         self._reading = f"SET sql_mode = '{server.flavor.sql_mode(server.sql_mode)}', time_zone = {server.time_zone}"
         strict = server.flavor.sql_mode(f"{server.sql_mode},STRICT_ALL_TABLES")
@@ -112,7 +111,8 @@ class Transaction(WriteTransaction):
                 f"SELECT column_name, UPPER(extra) FROM information_schema.columns WHERE {about()}",
                 "SELECT constraint_schema, table_name, constraint_name, update_rule, delete_rule "
                 "FROM information_schema.referential_constraints "
-                f"WHERE {about('unique_constraint_schema', 'referenced_table_name')}",
+                f"WHERE {about('unique_constraint_schema', 'referenced_table_name')} "
+                f"AND constraint_schema NOT IN {SYSTEM_SCHEMAS}",
             ],
             self._deadline,
         )
@@ -160,7 +160,7 @@ class Transaction(WriteTransaction):
 
     async def _send(self, sql: bytes, room: int = MOST_BYTES) -> Result:
         connection, wire = self._connection, self._connection.wire
-        if opening := connection.bounded(NO_LIMIT, self._seconds):
+        if opening := connection.unbounded(self._deadline):
             connection.check(await wire.exchange(opening, self._deadline))
         wire.send([query(sql)])
         done = False
