@@ -1,6 +1,6 @@
 """What structured search costs, beside the same question as SQL.
 
-Method: a table of 200,000 sales with an index on the date, and 1,000 customers. Each figure is the median of whole calls
+Method: a table of 200,000 sales with an index on the date, and 1,000 customers. Each figure is the median of calls
 to a running server, one at a time: `execute_sql` and `search_data` over MCP on stdio, and `POST /mcp/v1/search` on a
 kept connection. Each intent is compiled anew, and its session is written to the state file.
 """

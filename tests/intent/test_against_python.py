@@ -231,3 +231,23 @@ def test_generated_intents_agree_with_plain_python(shop, each_server, searcher, 
         assert rows == evaluate(intent), intent
         with_rows += bool(rows)
     assert with_rows > 55
+
+
+def test_every_bucket_and_function_in_one_intent(shop, searcher):
+    functions = ["count", "count_distinct", "sum", "avg", "min", "max"]
+    intent = {
+        "target": "orders",
+        "filters": [
+            {"field": "placed_at", "op": "BETWEEN", "value": ["2023-12", "2024-03-01T12:00:00"]},
+            {"field": "amount", "op": ">", "value": 0.1},
+            {"field": "status", "op": "contains", "value": "E"},
+        ],
+        "group_by": [f"placed_at:{bucket}" for bucket in BUCKETS],
+        "aggregations": [{"func": func, "field": "amount", "alias": func} for func in functions],
+        "order_by": ["sum desc"],
+        "limit": 20,
+    }
+    search = searcher(shop)
+    first = search(**intent)
+    rows = first.data + search(cursor=first.envelope["metadata"]["next_cursor"], limit=200).data
+    assert [list(row.values()) for row in rows] == evaluate(intent)

@@ -202,7 +202,7 @@ _FILTER = Param(
     fields=(
         Param("field"),
         Param("op", description="= != < <= > >= in not_in between like contains is_null not_null"),
-        Param("value", description="or JSON list; dates: 2024-03, last_month, last_30_days"),
+        Param("value", description="or JSON list; 2024-03, last_month, last_30_days"),
     ),
 )
 FILTERS = Lenient("filters", "array", items=_FILTER, read=read_filters)

@@ -53,8 +53,8 @@ SESSION_ID = Param("session_id", read=_read_id)
 
 SEARCH_DATA = Tool(
     "search_data",
-    "Query a table without SQL. Fields can follow keys (customer.region). "
-    "refine changes a session's last query; suggest lists targets, fields and values.",
+    "Query without SQL. Fields can follow keys (customer.region). "
+    "refine adds to or drops from a session; suggest lists targets, fields and values.",
     "query",
     search_data,
     (
@@ -63,11 +63,11 @@ SEARCH_DATA = Tool(
         Lenient("fields", "array"),
         replace(FILTERS, read=None),
         Lenient("aggregations", "array", items=_AGGREGATION),
-        Lenient("group_by", "array", "region, sold_at:month"),
+        Lenient("group_by", "array", "region, date:month"),
         Lenient("order_by", "array", "sum_amount desc"),
         Lenient("limit", "integer", maximum=200),
         SESSION_ID,
-        Lenient("drop", "array", "refine: names to remove"),
+        Lenient("drop", "array"),
         Param("cursor", read=_read_id),
         Param("version", choices=VERSIONS, read=_read_version, listed=False),
         TIMEOUT_MS,
