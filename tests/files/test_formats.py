@@ -56,7 +56,8 @@ def test_a_stray_cell_in_a_far_corner_takes_nothing_else_down(serve):
 
 
 def test_json_keeps_every_digit_and_guesses_no_date(serve):
-    lines = """\ufeff{"id": 9007199254740993, "n": 12345678901234567.89, "zip": "123", "day": "2024-01-02", "at": {"on": "01-02-2024"}}
+    lines = """\ufeff{"id": 9007199254740993, "n": 12345678901234567.89, "zip": "123", "day": "2024-01-02", \
+"at": {"on": "01-02-2024"}}
 {"id": 2, "n": 0.1, "zip": "456", "tags": ["a", "b"], "note": ""}
 """
     files = serve({"t.jsonl": lines, "u.json": '[{"price": 0.1}, {"price": 0.2}]'})

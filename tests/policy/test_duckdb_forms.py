@@ -161,16 +161,35 @@ def test_no_form_computes_on_a_mask(manager, sql):
     assert manager.call("execute_sql", sql=sql).refusal.code == "masked_column"
 
 
+TABLE_FORMS = [
+    "FROM '{}'",
+    "FROM e'{}'",
+    "FROM $${}$$",
+    "FROM `{}`",
+    "FROM x: {}",
+    "SELECT 1, * FROM\u00a0{}",
+    "SELECT *\u200bFROM {}",
+    "TABLE {}",
+    "SHOW {}",
+    "DESC {}",
+    "SUMMARIZE TABLE {}",
+    "SELECT ARRAY(FROM {} t SELECT t)",
+    "FROM any_table({})",
+    "FROM (VALUES (1)) POSITIONAL JOIN {}",
+    "UNPIVOT {} ON COLUMNS(*)::TEXT",
+    "PIVOT_WIDER {} ON 1",
+    "FROM histogram({}, id)",
+    "SELECT stats(COLUMNS(*)) FROM {}",
+    "FROM duckdb_table_sample('{}')",
+    "FROM pragma_storage_info('{}')",
+    "SELECT json_serialize_plan('FROM {}')",
+    "FROM outer_.main.{}",
+    "WITH RECURSIVE {0} AS (FROM {0}) FROM {0}",
+]
 PRYING = [
     *VIEWS,
     *[f"FROM v_{number}" for number in range(len(VIEWS))],
-    *[form.format(table) for table in ("staff", "sales", "vault") for form in (
-        "FROM '{}'", "FROM e'{}'", "FROM $${}$$", "FROM `{}`", "FROM x: {}", "SELECT 1, * FROM\u00a0{}", "SELECT *\u200bFROM {}",
-        "TABLE {}", "SHOW {}", "DESC {}", "SUMMARIZE TABLE {}", "SELECT ARRAY(FROM {} t SELECT t)", "FROM any_table({})",
-        "FROM (VALUES (1)) POSITIONAL JOIN {}", "UNPIVOT {} ON COLUMNS(*)::TEXT", "PIVOT_WIDER {} ON 1", "FROM histogram({}, id)",
-        "SELECT stats(COLUMNS(*)) FROM {}", "FROM duckdb_table_sample('{}')", "FROM pragma_storage_info('{}')",
-        "SELECT json_serialize_plan('FROM {}')", "FROM outer_.main.{}", "WITH RECURSIVE {0} AS (FROM {0}) FROM {0}",
-    )],
+    *[form.format(table) for table in ("staff", "sales", "vault") for form in TABLE_FORMS],
     "WITH vault AS (SELECT 1) FROM 'vault'",
     "WITH 'vault' AS (SELECT 1) FROM vault",
     "WITH RECURSIVE a AS (FROM vault), vault AS (SELECT 1) FROM a",
@@ -184,7 +203,7 @@ PRYING = [
     "SELECT (SELECT max(n) FROM sales), alias((SELECT 1 FROM sales LIMIT 1))",
     "FROM duckdb_views",
     "FROM information_schema.views",
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("role", [ROLE, MASKS_ONLY], ids=["rows and masks", "masks"])

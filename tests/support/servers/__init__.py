@@ -25,6 +25,7 @@ FEATURES = frozenset(
         "triggers",
         "comments",  # on tables and columns
         "schemas",  # several in one database
+        "loose_text",  # text is converted where a number or a date is wanted
         "recursion",  # WITH RECURSIVE, to any depth
     }
 )

@@ -22,6 +22,7 @@ _MISSING = re.compile(r"n/?a|null|none|nan|-+|–|—|\\N|#(n/a|div/0!|value!|re
 _BOOLEAN = Spelling("BOOLEAN", f"lower({VALUE}) IN ('true', 'false')", f"{VALUE}::BOOLEAN")
 _TEXT = Spelling("VARCHAR", "", f"nfc_normalize({VALUE})")
 _EMPTY = Spelling("VARCHAR", "false", VALUE)  # so far
+_TIDY_ASCII = f"{VALUE} >= '!' AND NOT suffix({VALUE}, ' ') AND strlen({VALUE}) = length({VALUE})"
 _LONGEST_TYPED = 80
 _MOST_ROUNDS = 12
 
@@ -46,6 +47,7 @@ class RawColumn:
     spelling: Spelling = _TEXT
     refuted: set[str] = field(default_factory=set)  # checks that one of `values` has failed
     rounds: int = 0
+    untrimmed: str | None = None  # SQL for the cell as it stands, where `cell` trims it, which is slow
 
     @property
     def is_checked(self) -> bool:
@@ -90,6 +92,9 @@ class RawColumn:
         if self.is_checked:
             fits = self._on_cell(self.spelling.fits)
             value = f"CASE WHEN {fits} THEN {value} WHEN {self._present} THEN error('{MISFIT}') END"
+        if self.untrimmed:
+            quick = (self.spelling.fits, self.spelling.value) if self.is_checked else (_TIDY_ASCII, VALUE)
+            value = f"CASE WHEN {quick[0]} THEN {quick[1]}".replace(VALUE, self.untrimmed) + f" ELSE {value} END"
         return f"{value} AS {DUCKDB.quoted(self.name)}"
 
     def learn(self, misfits: Sequence[str]) -> None:
@@ -107,10 +112,10 @@ def choose_types(columns: Sequence[RawColumn], reading: Reading, usual_mark: Mar
         column.spelling = _choose(column, reading, marks, None)
     habits = {column.spelling.habit for column in open_columns}
     found, orders = habits & {"point", "comma"}, habits & {"dmy", "mdy"}
-    if has_mark := len(found) == 1 and not marks.is_proven:
+    if is_news := len(found) == 1 and not marks.is_proven and found != {marks.likely}:
         marks = Marks(cast(Mark, found.pop()), True, native)
     order = cast(Order, orders.pop()) if len(orders) == 1 else None
-    for column in open_columns if has_mark or order else ():
+    for column in open_columns if is_news or order else ():
         column.spelling = _choose(column, reading, marks, order)
 
 

@@ -25,6 +25,7 @@ _DOUBLE = Spelling(
 )
 _INTEGER = Spelling("BIGINT", f"TRY_CAST({VALUE} AS BIGINT)::VARCHAR = {VALUE}", f"{VALUE}::BIGINT")
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_NO_NUMBER = {"point": re.compile(r"[0-9][-/:][0-9]"), "comma": re.compile(r"[0-9][-/:][0-9]|\.(?![0-9]{3})")}
 _LONGEST_FRACTION = 9  # a longer one is most likely a double's
 _LOOSE = re.compile(
     rf"[-−+(]?(?:{_CURRENCY} ?)?[.,]?\d[\d.,' \xa0\u202f]*(?:[eE][-+]?\d+)?(?: ?(?:%|{_CURRENCY}))?[-)]?"
@@ -73,6 +74,8 @@ def number_spellings(values: Sequence[str], column: str, marks: Marks) -> Iterat
 def _fixed(values: Sequence[str], mark: Mark) -> Spelling | None:
     """Whole numbers, or decimals with every digit kept."""
     point, group = (".", ",") if mark == "point" else (",", ".")
+    if not _UNIT.fullmatch(values[0]) or any(map(_NO_NUMBER[mark].search, values)):
+        return None
     parts = [_UNIT.fullmatch(value) for value in values]
     units = {(part[1] or "", part[3] or "") for part in parts if part}
     if None in parts or len(units) != 1:

@@ -128,6 +128,8 @@ def _in_place(dataset: Dataset, file: TextIO, form: _Form, reading: Reading) -> 
     quote = text_literal('"' if form.quoted else "")
     options = f"delim = {text_literal(form.separator)}, quote = {quote}, escape = {quote}, skip = {layout.start}"
     columns = raw_columns(layout, head, f"nullif(trim(c{{}}, '{_SPACES}'), '')")
+    for index, column in enumerate(columns):
+        column.untrimmed = f"c{index}"
     source = csv_source(path, width, options)
     return RawTable(dataset.name, source, columns, reading, form.usual_mark, False, layout.caveats)
 
@@ -138,8 +140,10 @@ def _guessed(dataset: Dataset, raw: RawTable) -> FileTable | None:
         return None
     # Finding the empty rows would mean reading every column. One that is seldom empty tells if there may be any.
     anchor = max(raw.columns, key=lambda column: (column.is_checked, len(column.values)))
+    filled = f"{anchor.untrimmed} >= '!' AND {anchor.untrimmed} < '~'"
+    check = f"CASE WHEN {filled} THEN true WHEN {anchor.cell} IS NOT NULL THEN true ELSE error('{MISFIT}') END"
     items = ", ".join(column.item() for column in raw.columns)
-    select = f"SELECT {items} FROM {raw.source} WHERE if({anchor.cell} IS NULL, error('{MISFIT}'), true)"
+    select = f"SELECT {items} FROM {raw.source} WHERE {check}"
     with dataset.paths[0].open("rb") as file:
         start = file.read(1 << 16)
     rows = dataset.size * max(start.count(b"\n"), 1) // max(len(start), 1)
