@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from sqlward.cli.files import replacing
 from sqlward.cli.options import (
     OR_STDIN,
     CallerOption,
@@ -32,11 +34,19 @@ async def call(
     packs: PackOption = (),
     tools: ToolsOption = None,
     scan_rows: ScanRowsOption = None,
+    image: Annotated[Path | None, Parameter(metavar="FILE", help="Save the PNG of visualize here.")] = None,
 ) -> int:
     values = _parse(arguments)
     async with open_gateway(databases, config, packs, tools, scan_rows) as gateway:
         reply = await gateway.invoke(tool, values, gateway.caller(caller))
     show(reply)
+    if image and reply.success:
+        if reply.image is None:
+            raise Refusal(
+                INVALID_ARGUMENT, "This answer has no image to save.", "visualize gives one, if there are rows."
+            )
+        with replacing(image) as draft:
+            draft.write_bytes(reply.image.content)
     return 0 if reply.success else 1
 
 

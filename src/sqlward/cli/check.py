@@ -62,6 +62,10 @@ async def _check_database(
         whole = (await database.access(LOCAL)).visible
         findings += await database.engine.review_login()
         await deployment.validate_database(database)
+        if any(role.write for role in database.config.roles.values()):
+            from sqlward.changes.upkeep import review_writes
+
+            findings += await review_writes(database)
         write(f"{database.name}: {database.engine.dialect.title}, {_count(len(whole.tables), 'table')}")
         for role, members in by_role.items():
             who = _some([member.name for member in members]) or "no configured caller"
