@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 
 import pytest
 
@@ -9,7 +10,7 @@ from sqlward import Gateway
 from sqlward.charts import META_KEY, renderer
 from sqlward.charts.renderer import RENDERER
 from sqlward.config.models import Config
-from tests.support.serving import ERAS, HttpServer, StdioServer, connect, request
+from tests.support.serving import ERAS, SQLWARD, HttpServer, StdioServer, connect, request
 
 PNG = b"\x89PNG"
 SALES = """
@@ -111,6 +112,21 @@ async def test_over_mcp(url, era):
             assert (text.text, image.mime_type, result.structured_content) == (SUMMARY, "image/png", None)
             assert base64.b64decode(image.data).startswith(PNG)
             assert len(result.meta[META_KEY]["spec"]["data"]["values"]) == 2
+
+
+def test_the_command_line_saves_the_image(url, tmp_path):
+    command = [
+        *SQLWARD,
+        "call",
+        "visualize",
+        json.dumps({"sql": BY_REGION}),
+        "--db",
+        url,
+        "--image",
+        tmp_path / "a.png",
+    ]
+    assert subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip() == SUMMARY
+    assert (tmp_path / "a.png").read_bytes().startswith(PNG)
 
 
 def test_over_rest(url):

@@ -11,7 +11,7 @@ from sqlward.results.export import CsvWriter
 from sqlward.results.model import ResultColumn, Rows
 from tests.console.deployment import MARKUP, ODD_TEXTS, company, scripted_model
 from tests.console.steps import click, field, rows_shown, run_sql
-from tests.support.serving import HttpServer
+from tests.support.serving import HttpServer, wait_until
 
 ENDLESS = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t) SELECT max(n) FROM t"
 
@@ -108,7 +108,7 @@ def test_more_rows_are_loaded_on_demand(console):
     expect(page.get_by_role("button", name="Load more rows")).to_have_count(0)
 
 
-def test_empty_refused_noted_and_cancelled_statements(console):
+def test_empty_refused_noted_and_cancelled_statements(console, call):
     page = console("root")
     result = page.get_by_role("region", name="Result")
     run_sql(page, "SELECT id FROM sales WHERE product_line = 'laptops'")
@@ -117,8 +117,10 @@ def test_empty_refused_noted_and_cancelled_statements(console):
     run_sql(page, "DELETE FROM sales")
     expect(result.get_by_role("alert")).to_contain_text("write_not_allowed")
     run_sql(page, ENDLESS)
+    wait_until(lambda: call("root", "/admin/health").json()["databases"][0]["queue"]["running"])
     click(page, "Cancel")
     expect(result).to_have_text("Cancelled")
+    wait_until(lambda: call("root", "/admin/calls?decision=cancelled").json()["calls"])
 
 
 def test_database_text_stays_text_on_the_page_and_in_the_file(console):
