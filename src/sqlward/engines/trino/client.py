@@ -137,7 +137,7 @@ class Client:
     async def _request(
         self, method: str, url: str, way: Way, content: bytes | None = None, headers: dict[str, bytes] | None = None
     ) -> _Step:
-        address = self._address
+        address, sent = self._address, self._headers | self._login(way) | (headers or {})
         try:
             # Only the path of a page's address is taken, so that the password goes to no other host.
             path = httpx2.URL(url).path
@@ -147,7 +147,7 @@ class Client:
                 target,
                 params=_PAGE_SIZE if method == "GET" else None,
                 content=content,
-                headers={**self._headers, **self._login(way), **(headers or {})},
+                headers={name.encode(): value for name, value in sent.items()},
                 extensions={"sni_hostname": address.host},
             )
             response, body = await self._send(request)

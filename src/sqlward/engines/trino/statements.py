@@ -34,9 +34,13 @@ def as_query(sql: str, values: Sequence[object], prefix: str = "") -> str:
             parts.append(sql[end : lexeme.start] + "?")
             bound.append(_literal(values[int(lexeme.text[1:]) - 1]))
             end = lexeme.end
-    query = prefix + "".join(parts) + sql[end : lexemes[-1].end]
+    query = "".join(parts) + sql[end : lexemes[-1].end]
+    if not bound:
+        return prefix + query
+    if "analyze" in prefix.lower():  # only this kind of EXPLAIN takes parameters itself
+        prefix, query = "", prefix + query
     # As parameters, values stay out of the expressions that Trino quotes in its errors.
-    return f"EXECUTE IMMEDIATE {text_literal(query)} USING {', '.join(bound)}" if bound else query
+    return f"{prefix}EXECUTE IMMEDIATE {text_literal(query)} USING {', '.join(bound)}"
 
 
 def _is_text(text: str) -> bool:

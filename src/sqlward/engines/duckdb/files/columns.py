@@ -75,7 +75,8 @@ class RawColumn:
 
     @property
     def caveat(self) -> str | None:
-        blanks = self.blanks and f"Cells that hold {' or '.join(map(repr, self.blanks[:5]))} are read as NULL."
+        words = " or ".join(map(repr, self.blanks[:5]))
+        blanks = words and f"Cells that hold {words} are read as NULL."
         return " ".join(filter(None, [self.spelling.caveat, str(self.spelling.doubt or ""), blanks])) or None
 
     @property

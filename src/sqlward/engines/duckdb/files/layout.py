@@ -80,7 +80,8 @@ def _find_header(head: Sequence[Row], rows: list[int]) -> int:
 
 
 def _typed_columns(rows: Sequence[Row]) -> set[int]:
-    typed, other = set(), set()
+    typed: set[int] = set()
+    other: set[int] = set()
     for row in rows:
         for index, cell in enumerate(row):
             if cell and not is_missing(cell):
@@ -103,7 +104,7 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
         return False
     if len(cells) > 2 and cells == [str(number) for number in range(len(cells) + 1)][cells[0] != "0" :][: len(cells)]:
         return False
-    under = {index: other[index] for other in reversed(below) for index, _ in typed if other[index : index + 1] > [""]}
+    under = {index: other[index] for other in reversed(below) for index, _ in typed if any(other[index : index + 1])}
     return all(looks_numeric(cell) == looks_numeric(under.get(index, cell)) for index, cell in typed)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import duckdb
 
@@ -19,6 +19,9 @@ from sqlward.engines.duckdb.files.layout import HEAD_ROWS, Row, find_layout, is_
 from sqlward.engines.duckdb.files.model import MISFIT, FileTable, Unreadable, setting
 from sqlward.engines.duckdb.files.numbers import Mark
 from sqlward.sql.dialect import text_literal
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 TIDIED_BYTES = 1_000_000  # up to this size, every file is
 _SEPARATORS = "\t;|,"
@@ -33,10 +36,14 @@ class _Form(NamedTuple):
     separator: str
     quoted: bool
 
-    def reader(self, lines: Iterable[str], strict: bool = True) -> "csv._reader":
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        spaced = self.separator != " "
-        return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=spaced, strict=strict)
+    def reader(self, lines: Iterable[str], strict: bool = True) -> "Reader":
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.separator != " ",
+            strict=strict,
+        )
 
     @property
     def usual_mark(self) -> Mark | None:
