@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from sqlward.serve.app import CurrentCaller
+from sqlward.serve.disconnects import while_connected
 from sqlward.serve.rest import documented, read_body, respond
 
 router = APIRouter(prefix="/mcp/v1", tags=["ask"])
@@ -16,7 +17,8 @@ async def ask(request: Request, caller: CurrentCaller) -> Response:
     from sqlward.ask.asking import ask
 
     arguments = await read_body(request)
-    return await respond(request, await ask(request.app.state.gateway, caller, arguments), arguments)
+    reply = await while_connected(request, ask(request.app.state.gateway, caller, arguments))
+    return await respond(request, reply, arguments)
 
 
 @router.get("/ask", operation_id="askStatus", response_model=None, openapi_extra=documented(None, "AskStatus"))

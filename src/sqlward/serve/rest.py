@@ -15,6 +15,7 @@ from sqlward.policy.callers import Caller
 from sqlward.results.reply import Reply
 from sqlward.serve.app import CurrentCaller, render_refusal
 from sqlward.serve.charts import chart_fields
+from sqlward.serve.disconnects import while_connected
 from sqlward.tools.confirm import SECOND_CALL
 from sqlward.tools.search import SEARCH_DATA
 
@@ -54,7 +55,8 @@ async def search(request: Request, caller: CurrentCaller) -> Response:
     arguments = await read_body(request)
     if len(gateway.databases) > 1 and not arguments.get("database"):
         arguments["database"] = await database_of_session(gateway, caller, arguments)
-    return await respond(request, await gateway.invoke(SEARCH_DATA.name, arguments, caller, as_json=True), arguments)
+    reply = await while_connected(request, gateway.invoke(SEARCH_DATA.name, arguments, caller, as_json=True))
+    return await respond(request, reply, arguments)
 
 
 @router.get("/tools", operation_id="listTools", openapi_extra=documented(None, "ToolList"))
@@ -69,8 +71,8 @@ async def list_tools(request: Request, caller: CurrentCaller) -> Response:
 async def call_tool(name: str, request: Request, caller: CurrentCaller) -> Response:
     """Run one tool. The body holds its arguments."""
     arguments = await read_body(request)
-    reply = await request.app.state.gateway.invoke(name, arguments, caller, as_json=True, confirm=SECOND_CALL)
-    return await respond(request, reply, arguments)
+    call = request.app.state.gateway.invoke(name, arguments, caller, as_json=True, confirm=SECOND_CALL)
+    return await respond(request, await while_connected(request, call), arguments)
 
 
 async def read_body(request: Request) -> dict[str, Any]:
