@@ -137,7 +137,7 @@ class Tunnel:
         if config.user:
             options["username"] = config.user
         if config.key_file:
-            passphrase = config.key_passphrase and config.key_passphrase.get_secret_value()
+            passphrase = config.key_passphrase.get_secret_value() if config.key_passphrase else None
             try:
                 keys = asyncssh.load_keypairs(str(config.key_file.expanduser()), passphrase)
             except (OSError, ValueError):

@@ -29,4 +29,5 @@ def rename_ctes(lineage: Lineage, trusted: bool) -> Iterator[Edit]:
         if id(node) not in tables and isinstance(node.this, exp.Identifier) and not node.db:
             index = text.span_of(node)[0]
             if new_name := renamed.get(at(text.lexemes, index).name):
-                yield Edit(index, index, [f" {new_name} ", *([] if node.alias else ["AS ", Copy(index, index)])])
+                alias: list[str | Copy] = [] if node.alias else ["AS ", Copy(index, index)]
+                yield Edit(index, index, [f" {new_name} ", *alias])

@@ -18,7 +18,6 @@ from sqlward.sql.template import Bind, Edit, Pieces, bind_edit, fixed
 if TYPE_CHECKING:
     from sqlward.policy.rulebook import Rulebook
 
-_PREFIX = 7  # lexemes in: SELECT 1 FROM schema . table WHERE
 _AFTER_OPERAND = frozenset({"and", "or", ")", "then"})
 
 
@@ -31,7 +30,8 @@ def compile_rule(rule: str, ward: Ward, book: "Rulebook") -> Pieces:
         calls = book.functions(confined=False).check(text, lineage.resolved)
     except Refusal as refusal:
         raise Misfit(f"The row rule for {table.name} cannot be used: {refusal.message} {refusal.hint}") from None
-    if closing(text.lexemes, _PREFIX) != len(text.lexemes) - 1:
+    opening = next(index for index, lexeme in enumerate(text.lexemes) if lexeme.word == "(")
+    if closing(text.lexemes, opening) != len(text.lexemes) - 1:
         raise Misfit(f"The row rule for {table.name} has unbalanced parentheses.")
     if lineage.unknown:
         missing = lineage.unknown[0].sql()
@@ -46,7 +46,7 @@ def compile_rule(rule: str, ward: Ward, book: "Rulebook") -> Pieces:
     ward.grounds.names |= calls.names
     for other in others.values():
         ward.grounds.add(other.grounds)
-    edits = [Edit(0, _PREFIX - 1, []), *_own_columns(lineage, own), *_attributes(text)]
+    edits = [Edit(0, opening - 1, []), *_own_columns(lineage, own), *_attributes(text)]
     return fixed(text, [*edits, *rewrite(lineage, ruled, trusted=True)])
 
 

@@ -94,7 +94,7 @@ class Connector:
             tls = address.tls_context()
         except OSError:
             raise unavailable(self._name, "a TLS file cannot be read", "Check ssl-ca, ssl-cert and ssl-key.") from None
-        driver = _Login(
+        driver = _Login(  # type: ignore[no-untyped-call]
             host=way.host,
             port=way.port,
             unix_socket=address.socket,
@@ -115,7 +115,7 @@ class Connector:
 
     async def _configure(self, wire: Wire, thread: int, deadline: float) -> Link:
         *_, about = await wire.in_turn([f"SET NAMES utf8mb4, sql_select_limit = {NO_LIMIT}", _ABOUT], deadline)
-        variables = dict(about.rows)
+        variables: dict[str, str] = dict(about.rows)
         flavor = self._settle_flavor(variables)
         dialect = dialect_for(flavor)
         collation = variables["collation_database"]

@@ -91,5 +91,5 @@ def connection_refusal(database: str, error: BaseException) -> Refusal:
         return unavailable(database, "the server did not answer in time", _CHECK_ADDRESS)
     if isinstance(cause, ConnectionRefusedError | FileNotFoundError):
         return unavailable(database, "the connection was refused", _CHECK_ADDRESS)
-    number = error.args[0] if error.args else None
+    number = error.args[0] if error.args else 0
     return unavailable(database, *_CONNECTION_FAILURES.get(number, ("the connection failed", _CHECK_ADDRESS)))

@@ -55,7 +55,8 @@ async def checkup(connection: Connection, schemas: Sequence[str], deadline: floa
     status, [(most,)] = await connection.query(
         [f"SHOW GLOBAL STATUS WHERE Variable_name IN {_STATUS}", "SELECT @@max_connections"], deadline
     )
-    connected, running, missed, asked = (int(dict(status).get(name, 0)) for name in _STATUS)
+    counts = {name: int(count) for name, count in status}
+    connected, running, missed, asked = (counts.get(name, 0) for name in _STATUS)
     lists = await connection.attempt([_LONG_TRANSACTIONS, _UNUSED_INDEXES.format(within)], deadline)
     return {
         "connections": {"total": connected, "most": int(most), "active": running},

@@ -129,7 +129,7 @@ class _Reader:
         table = min(fitting, key=lambda table: _misfit(table, line), default=None)
         return PlanStep(
             _OPERATIONS.get(kind, "Index lookup"),
-            table=table and table.key,
+            table=table.key if table else None,
             index=index,
             full_scan=kind in ("ALL", "index"),
             rows=_kept(line),

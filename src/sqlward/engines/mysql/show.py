@@ -64,7 +64,7 @@ def show(sql: str, lexemes: Sequence[Lexeme], picture: Picture, dialect: Dialect
 
 
 def _parse(sql: str, lexemes: Sequence[Lexeme]) -> _Request:
-    index, words, names = 1, [], list[str]()
+    index, words, names = 1, list[str](), list[str]()
     while (word := at(lexemes, index).word).isalpha() and word not in ("from", "in", "like", "where"):
         if words[:1] == ["create"] and len(words) == 2:
             break
