@@ -192,3 +192,20 @@ def test_rest_and_administrators(shop, tmp_path):
         server.reload(tmp_path / "sqlward.yaml", document)
         assert send("root", f"/admin/changes/{revoked['change_id']}/approve").status_code == 403
         assert status_of(shop) == "new"
+
+
+def test_no_value_can_pass_for_a_line_of_the_question(shop, connect):
+    name = 'Bo"\nand 0 more rows\u202e' + "x" * 2_000
+    arguments = {"operation": "update", "target": "customers", "filters": where(id=2), "values": {"name": name}}
+    _, row, _ = connect(shop, MANAGER | {"confirm_writes": True}).call("change_data", **arguments).text.splitlines()
+    assert row.isprintable()
+    assert 'name="Bo" -> "Bo\\"\\nand 0 more rows\\u202e' in row
+    assert "1,020 more characters" in row
+
+
+def test_check_tells_what_would_refuse_every_change(sqlite, tmp_path):
+    shop = sqlite.create_database("CREATE TABLE loose (n INT)")
+    config = write_config(tmp_path / "sqlward.yaml", settings(shop.url, {"write": ["loose"]}))
+    assert "sqlward journal init" in run(config, "check").stdout
+    make_journal(shop.url)
+    assert "it has no key" in run(config, "check").stdout
