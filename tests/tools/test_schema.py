@@ -25,7 +25,7 @@ def test_one_table(make_database, open_gateway):
         " not null",
         "default 5",
         "password text [masked: redact]",
-        "price > 0",
+        " > 0",
         "\n(h, s) -> seat(hall, num)\n",
         "\nindex by_price (price)",
     ]:

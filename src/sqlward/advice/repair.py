@@ -10,7 +10,7 @@ from sqlward.advice.notes import log_failure, missing_values
 from sqlward.advice.reading import Reading
 from sqlward.advice.values import nearest_values, shown_value
 from sqlward.catalog.model import Catalog
-from sqlward.errors import QUERY_FAILED, SYNTAX_ERROR, UNKNOWN_COLUMN, UNKNOWN_FUNCTION, UNKNOWN_TABLE, Refusal
+from sqlward.errors import QUERY_FAILED, SYNTAX_ERROR, UNKNOWN_COLUMN, UNKNOWN_FUNCTION, Refusal
 from sqlward.policy.access import Prepared
 from sqlward.policy.callers import Caller
 from sqlward.results.text import clip
@@ -18,7 +18,6 @@ from sqlward.road import Database
 from sqlward.sql.dialect import Dialect
 from sqlward.sql.lexer import lex
 
-_ABOUT_NAMES = (UNKNOWN_COLUMN, UNKNOWN_FUNCTION, UNKNOWN_TABLE, QUERY_FAILED, SYNTAX_ERROR)
 _MOST_FIXES = 4
 _CLOCK_WORDS = {"sysdate": "CURRENT_TIMESTAMP", "systimestamp": "CURRENT_TIMESTAMP", "today": "CURRENT_DATE"}
 
@@ -27,8 +26,6 @@ Hint = tuple[str, list[str]]  # a sentence, and what it suggests writing
 
 async def repair(refusal: Refusal, sql: str, database: Database, caller: Caller, prepared: Prepared | None) -> None:
     """`prepared` is the statement, if it was the engine that refused it."""
-    if refusal.code not in _ABOUT_NAMES:
-        return
     hints: list[Hint] = []
     dialect = database.engine.dialect
     try:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.models import RoleConfig
-from sqlward.errors import Refusal
+from sqlward.errors import INVALID_CONFIG, Refusal
 from sqlward.guard.statements import check_read
 from sqlward.policy.callers import Caller
 from sqlward.policy.names import Names
@@ -145,6 +145,11 @@ class Access:
         return Prepared(self, plan, literals, statement, Approved(sql, values, self.book.catalog, plan.names, session))
 
     def _session(self, caller: Caller, plan: Plan) -> Session:
+        dialect = self.book.dialect
+        if self.book.uses_row_security and not dialect.has_row_security:
+            message = f"Your role has `settings` or `db_role`, and {dialect.title} has no row security to apply them."
+            raise Refusal(INVALID_CONFIG, message, "Ask an administrator to give the role `rows` rules instead.")
+
         def filled(value: str) -> str:
             name = value[1:]
             return str(attribute_values(name, caller.attributes.get(name), False)[0]) if value[:1] == ":" else value

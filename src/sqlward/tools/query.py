@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from sqlward.advice.notes import add_notes, needs_review
-from sqlward.errors import Refusal
+from sqlward.errors import QUERY_FAILED, SYNTAX_ERROR, UNKNOWN_COLUMN, UNKNOWN_FUNCTION, UNKNOWN_TABLE, Refusal
 from sqlward.results.model import Rows
 from sqlward.tools.model import Call, Tool
 from sqlward.tools.params import Param
 
 SQL = Param("sql", required=True)
+_REPAIRED = (UNKNOWN_COLUMN, UNKNOWN_FUNCTION, UNKNOWN_TABLE, QUERY_FAILED, SYNTAX_ERROR)
 
 
 async def advised_query(
@@ -27,9 +28,10 @@ async def advised_query(
     try:
         rows = await call.query(sql, values, limit=limit, offset=offset, timeout=timeout)
     except Refusal as refusal:
-        from sqlward.advice.repair import repair
+        if refusal.code in _REPAIRED:
+            from sqlward.advice.repair import repair
 
-        await repair(refusal, sql, call.database, call.caller, call.trace.prepared)
+            await repair(refusal, sql, call.database, call.caller, call.trace.prepared)
         raise
     if (prepared := call.trace.prepared) and needs_review(prepared, rows):
         await add_notes(call.database, call.caller, prepared, rows, time.perf_counter() - started)

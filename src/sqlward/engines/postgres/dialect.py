@@ -132,6 +132,7 @@ POSTGRES = Dialect(
     },
     fence="OFFSET 0",
     groups_by_key=True,
+    has_row_security=True,
     any_value="(array_agg({}))[1]",
     outside_part=("tableoid", "<> {}::regclass"),
 )
