@@ -17,9 +17,9 @@ _DIGITS = " UNION ALL ".join(f"SELECT {digit} AS i" for digit in range(10))
 
 
 def numbers(digits):
-    """The numbers below 10 ** digits, in any order."""
+    """10 ** digits rows, in any order. Up to nine digits, where 32 bits end, they hold each number below that."""
     places = range(digits)
-    total = " + ".join(f"d{place}.i * {10**place}" for place in places)
+    total = " + ".join(f"d{place}.i * {10**place if digits <= 9 else 1}" for place in places)
     return f"SELECT {total} AS i FROM {' CROSS JOIN '.join(f'({_DIGITS}) d{place}' for place in places)}"
 
 

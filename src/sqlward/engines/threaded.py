@@ -1,15 +1,20 @@
 """A connection of a blocking driver, driven from a thread of its own."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock
 from time import monotonic
 from typing import Any, Generic, Protocol, TypeVar
 
+from sqlward.engines.collector import Collector
 from sqlward.engines.failures import out_of_time
+from sqlward.engines.pool import Pool
+from sqlward.results.model import ResultColumn, Rows
+from sqlward.stages import Admitted, Approved
 
 _INTERRUPT_EVERY = 0.01  # an interrupt is lost if it comes between two statements
+_STREAM_ROWS = 2_048
 
 
 class Blocking(Protocol):
@@ -19,6 +24,10 @@ class Blocking(Protocol):
         """Called from another thread."""
 
     def close(self) -> None: ...
+
+
+class Cursor(Protocol):
+    def fetchmany(self, size: int, /) -> list[Any]: ...
 
 
 B = TypeVar("B", bound=Blocking)
@@ -82,3 +91,21 @@ class Threaded(Generic[B]):
         with self._closing:
             if not self.idle and self._connection is not None:
                 self._connection.interrupt()
+
+
+async def stream_rows(
+    pool: Pool[Threaded[B]], admitted: Admitted, start: Callable[[Approved, B], tuple[Cursor, Sequence[ResultColumn]]]
+) -> AsyncGenerator[Rows]:
+    deadline = monotonic() + admitted.timeout
+    collector = Collector(admitted.window, whole_cells=True)
+    worker = await pool.acquire(deadline)
+    try:
+        cursor, columns = await worker.call(lambda connection: start(admitted.statement, connection), deadline)
+        while batch := await worker.call(lambda _: cursor.fetchmany(_STREAM_ROWS), deadline):
+            if collector.add(batch) or len(batch) < _STREAM_ROWS:
+                break
+            yield Rows(columns, collector.take())
+    finally:
+        worker.close()  # the surest way to free the file of a cursor that is left half read
+        pool.release(worker)
+    yield Rows(columns, collector.take(), collector.truncated)

@@ -36,11 +36,25 @@ class TrinoDatabase(TestDatabase):
     def execute(self, script):
         """Trino has no keys or indexes, and converts no text to a date, so a script is fitted to it."""
         for statement in filter(None, sqlglot.parse(script, read="trino")):
-            if fitted := self._fitted(statement):
+            if isinstance(statement, exp.Alter) and (change := statement.find(exp.ColumnDef, exp.RenameColumn)):
+                self._rebuild(statement.this.sql("trino"), change)
+            elif fitted := self._fitted(statement):
                 self.query(fitted.sql("trino"))
 
     def query(self, sql):
         return self.server.query(sql, "memory", self.name)
+
+    def _rebuild(self, table, change):
+        """The memory connector can neither add nor rename a column."""
+        items = [f'"{row[0]}"' for row in self.query(f"DESCRIBE {table}")[1]]
+        if isinstance(change, exp.ColumnDef):
+            items.append(f'CAST(NULL AS {change.kind.sql("trino")}) AS "{change.name}"')
+        else:
+            old = f'"{change.this.name.lower()}"'
+            items[items.index(old)] = f'{old} AS "{change.args["to"].name}"'
+        self.query(f"CREATE TABLE rebuilt AS SELECT {', '.join(items)} FROM {table}")
+        self.query(f"DROP TABLE {table}")
+        self.query(f"ALTER TABLE rebuilt RENAME TO {table}")
 
     def _fitted(self, statement):
         if isinstance(statement, exp.Analyze) or statement.args.get("kind") == "INDEX":
@@ -49,10 +63,6 @@ class TrinoDatabase(TestDatabase):
             node.pop()
         for node in list(statement.find_all(exp.UniqueColumnConstraint, exp.CheckColumnConstraint)):
             node.pop()
-        if isinstance(statement, exp.Create) and statement.kind == "VIEW" and isinstance(statement.this, exp.Schema):
-            for item, name in zip(statement.expression.selects, statement.this.expressions, strict=True):
-                item.replace(exp.alias_(item.unalias().copy(), name.name))
-            statement.set("this", statement.this.this)
         if isinstance(statement, exp.Insert) and isinstance(statement.expression, exp.Values):
             table, named = statement.find(exp.Table), statement.this.expressions
             types = {row[0]: row[1] for row in self.query(f"DESCRIBE {table.sql('trino')}")[1]}
@@ -60,12 +70,26 @@ class TrinoDatabase(TestDatabase):
             for row in statement.expression.expressions:
                 cells = zip(row.expressions, listed, strict=True)
                 row.set("expressions", [exp.cast(cell, type_name, dialect="trino") for cell, type_name in cells])
-        return statement
+        return _with_aliases(statement)
+
+
+def _with_aliases(statement):
+    if isinstance(statement, exp.Create) and statement.kind == "VIEW" and isinstance(statement.this, exp.Schema):
+        for item, name in zip(statement.expression.selects, statement.this.expressions, strict=True):
+            item.replace(exp.alias_(item.unalias().copy(), name.name))
+        statement.set("this", statement.this.this)
+    return statement
 
 
 class Server(TestServer):
     features = frozenset({"comments"})
     sqlglot = "trino"
+
+    @classmethod
+    def translate(cls, script):
+        """sqlglot would drop a view's list of columns."""
+        statements = filter(None, sqlglot.parse(script, read="postgres"))
+        return "".join(f"{_with_aliases(statement).sql('trino')};" for statement in statements)
 
     def __init__(self):
         self._home = PREFIX / "opt" / "trino-server"

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -23,14 +23,12 @@ from sqlward.engines.duckdb.errors import refusal_for
 from sqlward.engines.duckdb.files.library import Library
 from sqlward.engines.duckdb.instance import Cursor, Source
 from sqlward.engines.pool import Pool
-from sqlward.engines.threaded import Threaded
+from sqlward.engines.threaded import Threaded, stream_rows
 from sqlward.errors import INVALID_CONFIG, TIMEOUT, Refusal
 from sqlward.results.model import ResultColumn, Rows
 from sqlward.stages import Admitted, Approved
 
 T = TypeVar("T")
-
-_STREAM_ROWS = 2048
 
 
 class DuckdbEngine(Engine):
@@ -68,20 +66,10 @@ class DuckdbEngine(Engine):
         return await self._use(catalog, names, lambda cursor: [_read(one, cursor) for one in statements], timeout)
 
     async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
-        deadline = monotonic() + admitted.timeout
-        collector = Collector(admitted.window, whole_cells=True)
-        worker = await self._pool.acquire(deadline)
-        try:
-            with self._refusals():
-                cursor, columns = await worker.call(partial(_start_stream, admitted.statement), deadline)
-                while batch := await worker.call(lambda _: cursor.fetchmany(_STREAM_ROWS), deadline):
-                    if collector.add(batch) or len(batch) < _STREAM_ROWS:
-                        break
-                    yield Rows(columns, collector.take())
-        finally:
-            worker.close()  # and with it the cursor, and its hold on the file
-            self._pool.release(worker)
-        yield Rows(columns, collector.take(), collector.truncated)
+        with self._refusals():
+            async with aclosing(stream_rows(self._pool, admitted, _start_stream)) as batches:
+                async for rows in batches:
+                    yield rows
 
     async def plan(self, statement: Approved) -> PlanStep:
         return await self._use(statement.catalog, statement.names, partial(insight.read_plan, statement=statement))
