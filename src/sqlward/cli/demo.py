@@ -176,7 +176,8 @@ def _advise(name: str, chosen: "Demo", address: str, packs: list[str]) -> None:
     options = [word for pack in packs for word in ("--pack", pack)]
     to_connect, to_call = [portable.address], ["--db", portable.address]
     if chosen.settings:
-        to_connect = to_call = ["--config", str(_write_config(name, {"url": portable.address, **chosen.settings}))]
+        path = _write_config(name, chosen, portable.address)
+        to_connect = to_call = ["--config", str(path), "--as", next(iter(chosen.callers))]
     write("\nTo connect an assistant (claude, cursor or vscode), run:\n")
     write(f"    {shlex.join([*command, 'connect', 'claude', *to_connect, *options])}\n")
     if portable.password_variable:
@@ -185,7 +186,7 @@ def _advise(name: str, chosen: "Demo", address: str, packs: list[str]) -> None:
     write(f"    {shlex.join([*command, 'call', 'get_table_schema', *to_call, *options])}")
 
 
-def _write_config(name: str, settings: dict[str, Any]) -> Path:
+def _write_config(name: str, chosen: "Demo", address: str) -> Path:
     import yaml
     from pydantic_core import to_jsonable_python
 
@@ -193,7 +194,12 @@ def _write_config(name: str, settings: dict[str, Any]) -> Path:
     from sqlward.config.state import state_dir
 
     path = state_dir(Config()) / f"{name}.yaml"
-    values = to_jsonable_python({"databases": {name: settings}}, exclude_none=True)
+    roles, callers = (
+        {key: section.model_dump(exclude_unset=True) for key, section in sections.items()}
+        for sections in (chosen.roles, chosen.callers)
+    )
+    settings = {"url": address, **chosen.settings, "roles": roles}
+    values = to_jsonable_python({"databases": {name: settings}, "callers": callers}, exclude_none=True)
     path.write_text(yaml.safe_dump(values, allow_unicode=True, sort_keys=False), "utf-8")
     return path
 

@@ -4,16 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, model_validator
 
-from sqlward.config.section import BadSetting, Section
+from sqlward.config.section import BadSetting, Section, web_address
 
 if TYPE_CHECKING:
     from sqlward.config.models import Config
-
-
-def _web_address(url: SecretStr) -> SecretStr:
-    if not url.get_secret_value().lower().startswith(("http://", "https://")):
-        raise ValueError("must start with http:// or https://.")
-    return url
 
 
 class BreakerConfig(Section):
@@ -39,7 +33,7 @@ class AlertConfig(Section):
     """The rise of a fingerprint's latency over its own baseline that raises an alert."""
     min_rise_ms: NonNegativeFloat = 10
     """A smaller rise than this is taken for noise."""
-    webhook: Annotated[SecretStr, AfterValidator(_web_address)] | None = None
+    webhook: Annotated[SecretStr, AfterValidator(web_address)] | None = None
     """A URL to which each alert is posted as JSON."""
 
 

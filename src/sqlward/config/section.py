@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SecretStr, ValidationInfo, field_validator, model_validator
 
 Location = tuple[str | int, ...]
 
@@ -41,6 +41,12 @@ def _as_typed(value: Any) -> Any:
 
 
 Scalar = Annotated[str | int | float | bool, BeforeValidator(_as_typed)]
+
+
+def web_address(url: str | SecretStr) -> str | SecretStr:
+    if not (url if isinstance(url, str) else url.get_secret_value()).lower().startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://.")
+    return url
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -90,8 +90,8 @@ def _needs_of_query(lineage: Lineage, query: Query, book: Rulebook) -> Iterator[
                 (uses[origin.source].ranged if is_range else uses[origin.source].equal).append(term)
     for left, right in lineage.matched if query.node.args.get("joins") else ():  # USING
         if left.origin and right.origin and left.origin.source is not right.origin.source:
-            for own, other in (left.origin, right.origin), (right.origin, left.origin):
-                joined += [(own.source, Term(own.column.name), other.source)] if own.source in query.sources else []
+            for own, far in (left.origin, right.origin), (right.origin, left.origin):
+                joined += [(own.source, Term(own.column.name), far.source)] if own.source in query.sources else []
     narrowed = set(uses)
     for _ in query.sources:  # a filter on one table narrows those joined to it
         for source, term, other in joined:

@@ -131,7 +131,7 @@ def _stores(call: Call, name: str, source: Source) -> tuple[LocalStore, "Pgvecto
     stem = re.sub(r"\W", "_", name)
     path = state_dir(call.config) / "search" / f"{stem}-{digest(f'{place} {label}').hex()[:16]}.db"
     local = kept.get((LocalStore, path), lambda: LocalStore(path))
-    if call.database.engine.dialect.sqlglot != "postgres" or settings.ssh:
+    if not call.database.engine.dialect.may_hold_vectors:
         return local, None
     from sqlward.semantic.pgvector import PgvectorStore
 

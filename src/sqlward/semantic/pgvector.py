@@ -6,6 +6,7 @@ The tables are sqlward's own, and the policy closes them to every caller's SQL. 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ import orjson
 import psycopg
 
 from sqlward.config.models import DatabaseConfig
-from sqlward.engines.postgres.connect import connection_options
+from sqlward.engines.postgres.connect import log_in
+from sqlward.engines.route import Route
 from sqlward.semantic.embedders import Vectors
 from sqlward.semantic.errors import not_ready
 from sqlward.semantic.stores import Entry, Match, Recipe, VectorStore, decode_recipe
@@ -32,6 +34,7 @@ class PgvectorStore(VectorStore):
     def __init__(self, config: DatabaseConfig, name: str) -> None:
         self._config = config
         self._name = name
+        self._route = Route(name, config)
         self._connection: psycopg.AsyncConnection[Any] | None = None
         self._turn = asyncio.Lock()
         self._home = "public"  # the extension's schema
@@ -88,6 +91,7 @@ class PgvectorStore(VectorStore):
     async def close(self) -> None:
         if self._connection:
             await self._connection.close()
+        await self._route.close()
 
     async def _read(self, sql: str, *values: Any) -> list[Any]:
         async with self._transaction(writes=False) as cursor:
@@ -116,8 +120,10 @@ class PgvectorStore(VectorStore):
                 return self._connection
             except psycopg.OperationalError:  # it died while it was idle
                 await self._connection.close()
-        options = connection_options(self._config)
-        self._connection = await psycopg.AsyncConnection.connect(**options, autocommit=True, prepare_threshold=None)
+        deadline = monotonic() + self._config.limits.timeout_seconds
+        self._connection = await log_in(self._name, self._config, self._route, deadline)
+        self._connection.prepare_threshold = None
+        await self._connection.set_autocommit(True)
         await self._connection.execute(begin)
         if home := await (await self._connection.execute(_HOME)).fetchone():
             (self._home,) = home

@@ -143,6 +143,7 @@ class Dialect:
     # Rules
     masks: Mapping[MaskKind, str]  # formatted with {value} and {key}
     fence: str  # ends a subquery so that no outer condition moves into it
+    may_hold_vectors: bool = False  # through pgvector
     has_row_security: bool = False  # its own, which a role's `settings` and `db_role` put in force
     plans_read_rows: bool = False  # the planner looks keys up, so a plan tells whether a row exists
     row_list: str = "VALUES {}"  # what stands in `(a, b) IN (...)`

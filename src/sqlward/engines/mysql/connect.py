@@ -17,8 +17,9 @@ from sqlward.engines.mysql.connection import Connection, Link, Server
 from sqlward.engines.mysql.dialect import NO_LIMIT, dialect_for
 from sqlward.engines.mysql.errors import REJECTED_LOGIN, connection_refusal
 from sqlward.engines.mysql.flavor import Flavor
-from sqlward.engines.mysql.wire import ConnectionLost, Wire
+from sqlward.engines.mysql.wire import Wire
 from sqlward.engines.route import LoginRejected, Route, Way
+from sqlward.engines.served import ConnectionLost
 from sqlward.errors import INVALID_CONFIG, Refusal
 
 _CONNECT_SECONDS = 10

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from sqlward.engines.mysql.dialect import NO_LIMIT
 from sqlward.engines.mysql.errors import refusal_for
 from sqlward.engines.mysql.flavor import Flavor
-from sqlward.engines.mysql.wire import ConnectionLost, Result, Row, TooWide, Wire, query
+from sqlward.engines.mysql.wire import Result, Row, Wire, query
+from sqlward.engines.served import ConnectionLost, TooWide
 from sqlward.errors import Refusal
 from sqlward.sql.dialect import Dialect
 

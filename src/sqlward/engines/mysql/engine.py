@@ -1,16 +1,15 @@
 """The MySQL and MariaDB engine: lends connections to each kind of work, and checks the catalog behind every answer."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import replace
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.models import DatabaseConfig
-from sqlward.engines.base import Engine, Finding, PlanStep, Size, StaleCatalog
-from sqlward.engines.failures import out_of_time, too_large, unavailable
+from sqlward.engines.base import Finding, PlanStep, Size, StaleCatalog
 from sqlward.engines.mysql import insight
 from sqlward.engines.mysql.catalog import build_catalog
 from sqlward.engines.mysql.catalog_queries import (
@@ -29,21 +28,18 @@ from sqlward.engines.mysql.grants import review_login
 from sqlward.engines.mysql.plans import read_plan
 from sqlward.engines.mysql.reading import batches, read, read_together
 from sqlward.engines.mysql.version import COUNTERS, Version, version_of
-from sqlward.engines.mysql.wire import ConnectionLost, TooWide
 from sqlward.engines.mysql.writing import TRAITS, Transaction
 from sqlward.engines.pool import Pool
+from sqlward.engines.served import ServedEngine
 from sqlward.engines.writing import Writable, WriteTransaction
 from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, Refusal
 from sqlward.results.model import Rows, Window
 from sqlward.stages import Admitted, Approved
 
-A = TypeVar("A")
-T = TypeVar("T")
-
 _WHOLE_PLAN = Window(rows=10**6, characters=10**9)
 
 
-class MysqlEngine(Engine, Writable):
+class MysqlEngine(ServedEngine[Connection], Writable):
     write_traits = TRAITS
 
     def __init__(self, name: str, config: DatabaseConfig) -> None:
@@ -86,7 +82,7 @@ class MysqlEngine(Engine, Writable):
 
     async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
         deadline = monotonic() + admitted.timeout
-        async with self._live(deadline) as connection, aclosing(batches(connection, admitted, deadline)) as rows:
+        async with self._live(deadline) as (connection, _), aclosing(batches(connection, admitted, deadline)) as rows:
             async for batch in rows:
                 yield batch
 
@@ -114,7 +110,7 @@ class MysqlEngine(Engine, Writable):
     @asynccontextmanager
     async def transaction(self, basis: Approved | None, timeout: float) -> AsyncIterator[WriteTransaction]:
         deadline = monotonic() + timeout
-        async with self._live(deadline) as connection:
+        async with self._live(deadline) as (connection, _):
             transaction = Transaction(connection, deadline)
             try:
                 await transaction.begin(basis)
@@ -127,12 +123,6 @@ class MysqlEngine(Engine, Writable):
     async def close(self) -> None:
         await self._pool.close()
         await self._connector.route.close()
-
-    def _deadline(self) -> float:
-        return monotonic() + self.config.limits.timeout_seconds
-
-    def _lost(self) -> Refusal:
-        return unavailable(self.name, "the connection was lost")
 
     async def _connect(self, deadline: float) -> Connection:
         connection = await self._connector.connect(deadline)
@@ -150,41 +140,8 @@ class MysqlEngine(Engine, Writable):
         system = self._system_rows = self._system_rows or await read_system_tables(connection, deadline)
         return lambda: build_catalog(rows, system, exact, server.flavor, version)
 
-    async def _use(self, work: Callable[[Connection, A, float], Awaitable[T]], argument: A, deadline: float) -> T:
-        while True:
-            connection = await self._pool.acquire(deadline)
-            try:
-                return await work(connection, argument, deadline)
-            except ConnectionLost as lost:
-                # A statement that an administrator ended, or that crashed the server, is not sent again.
-                if not (lost.unanswered and connection.reused):
-                    raise self._lost() from None
-            except TimeoutError:
-                raise out_of_time() from None
-            except TooWide:
-                raise too_large() from None
-            finally:
-                self._pool.release(connection)
-
-    @asynccontextmanager
-    async def _live(self, deadline: float) -> AsyncIterator[Connection]:
-        """A connection that has just answered, for work that cannot be started again."""
-        answered = False
-        while not answered:
-            connection = await self._pool.acquire(deadline)
-            try:
-                await connection.wire.in_turn(["DO 1"], deadline)
-                answered = True
-                yield connection
-            except ConnectionLost:
-                if answered or not connection.reused:
-                    raise self._lost() from None
-            except TimeoutError:
-                raise out_of_time() from None
-            except TooWide:
-                raise too_large() from None
-            finally:
-                self._pool.release(connection)
+    def _live(self, deadline: float) -> AbstractAsyncContextManager[tuple[Connection, object]]:
+        return self._held(lambda connection: connection.wire.in_turn(["DO 1"], deadline), deadline)
 
     async def _verify(self, answer: object, statement: Approved, deadline: float) -> None:
         """An error too can quote a value of a column that the catalog does not know to be secret."""

@@ -12,6 +12,7 @@ from asyncmy.protocol import MysqlPacket, OKPacketWrapper, parse_rows_from_buffe
 
 from sqlward.engines.mysql.columns import Description, describe
 from sqlward.engines.mysql.errors import ServerError, refusal_for
+from sqlward.engines.served import ConnectionLost, TooWide
 
 _QUIT, _QUERY, _PREPARE, _CLOSE = b"\x01", b"\x03", b"\x16", b"\x19"
 _END, _ERROR, _NULL = 0xFE, 0xFF, 0xFB
@@ -23,15 +24,6 @@ _LENGTH_BYTES = {0xFC: 2, 0xFD: 3, 0xFE: 8}
 
 Row = tuple[Any, ...]
 _Waiting = Generator[None, None, bytes]
-
-
-class ConnectionLost(Exception):
-    def __init__(self, unanswered: bool) -> None:
-        self.unanswered = unanswered
-
-
-class TooWide(Exception):
-    """The connection was closed, since a row would take too much memory."""
 
 
 class Result:

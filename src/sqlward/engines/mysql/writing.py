@@ -15,7 +15,8 @@ from sqlward.engines.mysql.grants import read_grants
 from sqlward.engines.mysql.reading import hold_tables, text_of
 from sqlward.engines.mysql.values import bound, one_of
 from sqlward.engines.mysql.version import version_of
-from sqlward.engines.mysql.wire import ConnectionLost, Result, Row, query
+from sqlward.engines.mysql.wire import Result, Row, query
+from sqlward.engines.served import ConnectionLost
 from sqlward.engines.writing import (
     MOST_BYTES,
     Cascade,

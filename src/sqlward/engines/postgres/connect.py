@@ -15,8 +15,9 @@ from sqlward.engines.postgres.connection import BEGIN, ROLLBACK, Connection, set
 from sqlward.engines.postgres.errors import connection_refusal
 from sqlward.engines.postgres.transaction import FIXED_SETTINGS, ROW_SECURITY_CHECK
 from sqlward.engines.postgres.version import NAMES_PROBE, SNAPSHOT_PROBE
-from sqlward.engines.postgres.wire import Command, ConnectionLost
+from sqlward.engines.postgres.wire import Command
 from sqlward.engines.route import LoginRejected, Route, Way
+from sqlward.engines.served import ConnectionLost
 from sqlward.errors import INVALID_CONFIG, QUERY_FAILED, Refusal
 
 _SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)

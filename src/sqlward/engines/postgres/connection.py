@@ -14,7 +14,8 @@ from psycopg.pq.abc import PGresult
 
 from sqlward.engines.postgres.errors import refusal_for
 from sqlward.engines.postgres.values import encode_text
-from sqlward.engines.postgres.wire import Command, ConnectionLost, TooWide, Wire
+from sqlward.engines.postgres.wire import Command, Wire
+from sqlward.engines.served import ConnectionLost, TooWide
 from sqlward.errors import Refusal
 
 # The isolation level is named because the version probe must see what was committed while the statement waited.

@@ -133,6 +133,7 @@ POSTGRES = Dialect(
     fence="OFFSET 0",
     groups_by_key=True,
     has_row_security=True,
+    may_hold_vectors=True,
     any_value="(array_agg({}))[1]",
     outside_part=("tableoid", "<> {}::regclass"),
 )

@@ -1,17 +1,16 @@
 """The PostgreSQL engine: lends connections to each kind of work, and checks the catalog behind every answer."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.models import DatabaseConfig
-from sqlward.engines.base import Engine, Finding, HeavyStatement, PlanStep, Size, StaleCatalog
-from sqlward.engines.failures import out_of_time, too_large, unavailable
+from sqlward.engines.base import Finding, HeavyStatement, PlanStep, Size, StaleCatalog
 from sqlward.engines.pool import Pool
 from sqlward.engines.postgres import insight, plans, upkeep
 from sqlward.engines.postgres.catalog import build_catalog
@@ -23,21 +22,18 @@ from sqlward.engines.postgres.reading import batches, describe, read, read_cut
 from sqlward.engines.postgres.snapshot import read_together
 from sqlward.engines.postgres.transaction import version_of
 from sqlward.engines.postgres.version import Version
-from sqlward.engines.postgres.wire import ConnectionLost, TooWide
 from sqlward.engines.postgres.writing import Transaction
 from sqlward.engines.route import Route
+from sqlward.engines.served import ServedEngine, TooWide
 from sqlward.engines.writing import Writable, WriteTraits, WriteTransaction
 from sqlward.errors import DATABASE_UNAVAILABLE, TIMEOUT, Refusal
 from sqlward.results.model import Rows, Window
 from sqlward.stages import Admitted, Approved
 
-A = TypeVar("A")
-T = TypeVar("T")
-
 _WHOLE_PLAN = Window(rows=1, characters=2**31)
 
 
-class PostgresEngine(Engine, Writable):
+class PostgresEngine(ServedEngine[Connection], Writable):
     dialect = POSTGRES
     write_traits = WriteTraits(overriding="OVERRIDING SYSTEM VALUE")
 
@@ -63,11 +59,10 @@ class PostgresEngine(Engine, Writable):
         deadline = monotonic() + admitted.timeout
         try:
             answer, verified = await self._use(read, admitted, deadline)
-        except TooWide:
-            answer, verified = too_large(), False
-            if not admitted.statement.is_explain:
-                with suppress(TooWide):
-                    answer, verified = await self._use(read_cut, admitted, deadline)
+        except Refusal as refusal:
+            if not isinstance(refusal.__cause__, TooWide) or admitted.statement.is_explain:
+                raise
+            answer, verified = await self._use(read_cut, admitted, deadline)
         if isinstance(answer, Refusal):
             if not verified:
                 await self._verify_failure(answer, admitted.statement, deadline)
@@ -90,23 +85,11 @@ class PostgresEngine(Engine, Writable):
     async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
         deadline, started = monotonic() + admitted.timeout, False
         try:
-            while not started:
-                connection = await self._pool.acquire(deadline)
-                try:
-                    columns = version_of(admitted.statement).columns(await describe(connection, admitted, deadline))
-                    started = True
-                    async with aclosing(batches(connection, admitted, columns, deadline)) as rows:
-                        async for batch in rows:
-                            yield batch
-                except ConnectionLost as lost:
-                    if started or not (lost.unanswered and connection.reused):
-                        raise self._lost() from None
-                except TimeoutError:
-                    raise out_of_time() from None
-                except TooWide:
-                    raise too_large() from None
-                finally:
-                    self._pool.release(connection)
+            async with self._held(lambda lent: describe(lent, admitted, deadline), deadline) as (connection, described):
+                columns, started = version_of(admitted.statement).columns(described), True
+                async with aclosing(batches(connection, admitted, columns, deadline)) as rows:
+                    async for batch in rows:
+                        yield batch
         except Refusal as refusal:
             if not started:
                 await self._verify_failure(refusal, admitted.statement, deadline)
@@ -137,46 +120,13 @@ class PostgresEngine(Engine, Writable):
 
     @asynccontextmanager
     async def transaction(self, basis: Approved | None, timeout: float) -> AsyncIterator[WriteTransaction]:
-        deadline, started = monotonic() + timeout, False
-        while not started:
-            connection = await self._pool.acquire(deadline)
-            try:
-                transaction = await Transaction(connection, basis, deadline).begin(timeout)
-                started = True
-                yield transaction
-            except ConnectionLost as lost:
-                if started or not (lost.unanswered and connection.reused):
-                    raise self._lost() from None
-            except TimeoutError:
-                raise out_of_time() from None
-            except TooWide:
-                raise too_large() from None
-            finally:
-                self._pool.release(connection)  # which rolls back
+        deadline = monotonic() + timeout
+        async with self._held(lambda lent: Transaction(lent, basis, deadline).begin(timeout), deadline) as (_, begun):
+            yield begun  # the pool rolls back what is left open
 
     async def close(self) -> None:
         await self._pool.close()
         await self._route.close()
-
-    def _deadline(self) -> float:
-        return monotonic() + self.config.limits.timeout_seconds
-
-    def _lost(self) -> Refusal:
-        return unavailable(self.name, "the connection was lost")
-
-    async def _use(self, work: Callable[[Connection, A, float], Awaitable[T]], argument: A, deadline: float) -> T:
-        while True:
-            connection = await self._pool.acquire(deadline)
-            try:
-                return await work(connection, argument, deadline)
-            except ConnectionLost as lost:
-                # A statement that an administrator ended, or that crashed its backend, is not sent again.
-                if not (lost.unanswered and connection.reused):
-                    raise self._lost() from None
-            except TimeoutError:
-                raise out_of_time() from None
-            finally:
-                self._pool.release(connection)
 
     async def _verify_failure(self, refusal: Refusal, statement: Approved, deadline: float) -> None:
         """An error can quote a value of a column that the catalog does not know to be secret."""

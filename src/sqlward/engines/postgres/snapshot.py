@@ -9,7 +9,8 @@ from sqlward.engines.failures import not_a_read, too_large
 from sqlward.engines.postgres.connection import ROLLBACK, Connection
 from sqlward.engines.postgres.transaction import failure, opening, pin_search_path, version_of
 from sqlward.engines.postgres.values import bind, encode_text
-from sqlward.engines.postgres.wire import Command, TooWide
+from sqlward.engines.postgres.wire import Command
+from sqlward.engines.served import TooWide
 from sqlward.errors import Refusal
 from sqlward.results.model import Rows
 from sqlward.stages import Admitted

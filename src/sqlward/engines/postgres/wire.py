@@ -14,6 +14,7 @@ from psycopg.pq.abc import PGconn, PGresult
 
 from sqlward.engines.failures import not_a_read
 from sqlward.engines.postgres.meter import Meter
+from sqlward.engines.served import ConnectionLost, TooWide
 
 # Plain integers compare faster than members of an enum.
 _CHUNK, _SYNC, _ERROR = int(ExecStatus.TUPLES_CHUNK), int(ExecStatus.PIPELINE_SYNC), int(ExecStatus.FATAL_ERROR)
@@ -26,15 +27,6 @@ class Command(NamedTuple):
     values: Sequence[bytes | None] | None = None
     types: Sequence[int] | None = None
     name: bytes | None = None  # under which a direct connection has it prepared
-
-
-class ConnectionLost(Exception):
-    def __init__(self, unanswered: bool) -> None:
-        self.unanswered = unanswered  # it was dead already, rather than ended in the middle of a statement
-
-
-class TooWide(Exception):
-    """One chunk of rows passed its limit in bytes."""
 
 
 class Wire:

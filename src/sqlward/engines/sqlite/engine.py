@@ -4,7 +4,7 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from sqlward.engines.sqlite.dialect import SQLITE
 from sqlward.engines.sqlite.errors import FAILURES, refusal_for
 from sqlward.engines.sqlite.quick import QuickConnection
 from sqlward.engines.sqlite.writing import TRAITS, Transaction, WriteConnection, recover
-from sqlward.engines.threaded import Threaded
+from sqlward.engines.threaded import Threaded, stream_rows
 from sqlward.engines.writing import Writable, WriteTransaction
 from sqlward.errors import Refusal
 from sqlward.results.model import ResultColumn, Rows, Window
@@ -33,7 +33,6 @@ from sqlward.stages import Admitted, Approved
 
 T = TypeVar("T")
 
-_STREAM_ROWS = 1000
 _ESTIMATE_SECONDS = 30  # how long a catalog's row estimates stand after the data has changed
 _WHOLE_PLAN = Window(rows=2**31, characters=2**31)
 
@@ -74,20 +73,10 @@ class SqliteEngine(Engine, Writable):
         return await self._use(partial(_read_together, statements), monotonic() + statements[0].timeout)
 
     async def stream(self, admitted: Admitted) -> AsyncGenerator[Rows]:
-        deadline = monotonic() + admitted.timeout
-        collector = Collector(admitted.window, whole_cells=True)
-        worker = await self._pool.acquire(deadline)
-        try:
-            with self._refusals():
-                cursor, columns = await worker.call(partial(_start, admitted.statement), deadline)
-                while batch := await worker.call(lambda _: cursor.fetchmany(_STREAM_ROWS), deadline):
-                    if collector.add(batch) or len(batch) < _STREAM_ROWS:
-                        break
-                    yield Rows(columns, collector.take())
-        finally:
-            worker.close()  # the surest way to free the file of a cursor that is left half read
-            self._pool.release(worker)
-        yield Rows(columns, collector.take(), collector.truncated)
+        with self._refusals():
+            async with aclosing(stream_rows(self._pool, admitted, _start)) as batches:
+                async for rows in batches:
+                    yield rows
 
     async def plan(self, statement: Approved) -> PlanStep:
         explained = replace(statement, sql=f"EXPLAIN QUERY PLAN {statement.sql}", is_explain=True)
