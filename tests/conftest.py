@@ -1,6 +1,7 @@
 """Fixtures for every test. A server starts when a test first needs it."""
 
 import functools
+import signal
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from tests.support.servers import ENGINES, FEATURES, LARGE_ENGINES, server_class
 
 
 def pytest_configure(config):
+    # A shell ignores SIGINT in a background job, and the programs that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "needs(*features): run only on the engines that have these features")
 
 

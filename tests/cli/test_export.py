@@ -9,6 +9,7 @@ NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE 
 ENDLESS = NUMBERS.format(10**9, "i")
 
 
+@pytest.mark.needs("recursion")
 def test_a_whole_result_is_written(sqlward, make_database):
     done = sqlward("export", NUMBERS.format(25_000, "i"), "-o", "n.jsonl", "--db", make_database("").url)
     assert [json.loads(line)["i"] for line in Path("n.jsonl").read_text().splitlines()] == list(range(1, 25_001))

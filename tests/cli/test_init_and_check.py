@@ -13,25 +13,28 @@ x" ("home.phone" TEXT);
 
 
 def test_a_draft_works_as_it_stands_and_with_its_settings_turned_on(sqlward, make_database):
-    assert sqlward("init", make_database(PEOPLE).url).returncode == 0
+    assert sqlward("init", make_database().define(PEOPLE).url).returncode == 0
     draft = Path("sqlward.yaml").read_text()
     assert "Masked already, as a secret: people.api_key" in draft
     assert draft.count("likely sensitive") == 2
-    assert sqlward("check").returncode == 0
+    assert sqlward("call", "get_table_schema").returncode == 0
 
     Path("sqlward.yaml").write_text(re.sub(r"(?m)^( *)# ", r"\1", draft))
     done = sqlward("call", "execute_sql", '{"sql": "SELECT * FROM people", "format": "json"}', "--as", "assistant")
     (row,) = json.loads(done.stdout)["data"]
     assert row["city"] == "Oslo"
-    assert row["emailAddress"] != "ana@example.com"
+    assert "ana@example.com" not in done.stdout
 
 
-def test_a_draft_holds_no_password(sqlward, postgres):
+def test_a_draft_holds_no_password(sqlward, postgres, monkeypatch):
     url = postgres.create_database().url
     done = sqlward("init", f"{url}{'&' if '?' in url else '?'}sslpassword=hunter2")
     assert done.returncode == 0
     assert "hunter2" not in Path("sqlward.yaml").read_text() + done.stderr
-    assert sqlward("connect", "claude").returncode == 0
+    (variable,) = re.findall(r"\$\{(\w+_SSLPASSWORD)\}", Path("sqlward.yaml").read_text())
+    monkeypatch.setenv(variable, "hunter2")
+    settings = sqlward("connect", "claude").stdout
+    assert variable in settings and "hunter2" not in settings
 
 
 def test_init_replaces_nothing(sqlward):

@@ -29,7 +29,7 @@ def test_help_loads_nothing_of_the_core():
 def test_the_manual_has_every_command_and_option(sqlward, name):
     section = MANUAL.partition(f"\n## {name}\n")[2].partition("\n## ")[0]
     options = set(re.findall(r"--[a-z-]+", sqlward(name, "--help").stdout))
-    assert options
+    assert f"sqlward {name}" in section
     assert options <= set(re.findall(r"--[a-z-]+", section))
 
 

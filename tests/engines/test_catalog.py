@@ -76,9 +76,10 @@ async def test_keys_and_indexes(bare, is_rich):
     (key,) = ticket.foreign_keys
     assert (key.columns, key.target, key.target_columns) == (("s", "h"), seat.key, ("num", "hall"))
     indexes = {(index.columns, index.unique, index.predicate) for index in ticket.indexes if not index.primary}
+    lowered = 'lower("Code"::text)' if bare.engine.dialect.title == "PostgreSQL" else 'lower("Code")'
     assert indexes - {(key.columns, False, None)} == {
         (("Code",), True, None),
-        (("Code", 'lower("Code")'), False, "h > 0") if is_rich else (("Code", "h"), False, None),
+        (("Code", lowered), False, "h > 0") if is_rich else (("Code", "h"), False, None),
     }
 
 

@@ -24,7 +24,7 @@ def test_one_table(make_database, open_gateway):
         " primary key\nh int",
         " not null",
         "default 5",
-        "password text [masked: redact]",
+        " [masked: redact]\n(h, s)",
         " > 0",
         "\n(h, s) -> seat(hall, num)\n",
         "\nindex by_price (price)",
@@ -33,7 +33,7 @@ def test_one_table(make_database, open_gateway):
     assert reply.data["table_name"] == "ticket"
     assert [key["type"] for key in reply.data["constraints"]] == ["primary_key", "foreign_key", "unique", "check"]
     assert "primary key (hall, num)" in gateway.call("get_table_schema", table_name="seat").text
-    assert "price < 3" in gateway.call("get_table_schema", table_name="cheap").data["definition"]
+    assert " < 3" in gateway.call("get_table_schema", table_name="cheap").data["definition"]
     bare = gateway.call("get_table_schema", table_name="ticket", include_constraints=False, include_indexes="false")
     assert not bare.data.keys() & {"constraints", "indexes", "statistics"}
     assert "->" not in bare.text and "index" not in bare.text

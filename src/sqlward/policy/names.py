@@ -93,8 +93,11 @@ class Names:
         return table.name == name or all(other.name != name for other in self.called(name))
 
     def columns(self, pattern: str) -> list[tuple[TableKey, str]]:
-        """The columns that a `table.column` of the config could mean."""
-        table_pattern, _, column_pattern = pattern.rpartition(".")
+        """The columns that a `table.column` of the config could mean. A column's own name may hold dots."""
+        dots = [at for at, character in enumerate(pattern) if character == "."]
+        return next(filter(None, (self._columns(pattern[:at], pattern[at + 1 :]) for at in reversed(dots))), [])
+
+    def _columns(self, table_pattern: str, column_pattern: str) -> list[tuple[TableKey, str]]:
         wanted = _plain(column_pattern)
         tables = self.matching(table_pattern) if table_pattern else []
         found = [(table.key, column.name) for table in tables for column in table.columns if _fits(column.name, wanted)]
