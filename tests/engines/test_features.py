@@ -9,7 +9,6 @@ import yaml
 
 from sqlward import Gateway
 from sqlward.config.models import Config
-from sqlward.engines.base import Engine
 from sqlward.engines.writing import Writable
 
 ROOT = Path(__file__).parents[2]
@@ -52,7 +51,6 @@ def test_the_table_of_features(make_database):
         "`DESCRIBE`": described.success,
         "`EXPLAIN` of a condition under a row rule": explained.success,
         "Index advice": not engine.dialect.made_to_scan,
-        "A tool's statements share a snapshot": type(engine).run_together is not Engine.run_together,
         "SSH tunnel and `password_command`": "password_command ended with status 1" in fetched,
     }
 

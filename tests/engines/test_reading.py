@@ -141,7 +141,7 @@ async def test_many_callers_get_their_own_answers(database, connect):
     bare = connect(database.url, pool_size=3)
     await bare.load()
     statements = [f"SELECT 1 + {n} FROM ({numbers(6)}) n" if n % 7 == 0 else f"SELECT 1 + {n}" for n in range(200)]
-    calls = [asyncio.create_task(bare.texts(sql, rows=1)) for sql in statements]
+    calls = [asyncio.create_task(bare.texts(sql, rows=1, timeout=250)) for sql in statements]
     for call in calls[::5]:
         await asyncio.sleep(0)
         call.cancel()
@@ -165,7 +165,7 @@ async def test_stream(bare, total, truncated):
 
 async def test_a_stream_left_early_frees_its_connection_and_locks(bare, database):
     batches = bare.engine.stream(
-        await bare.admit(f"SELECT (SELECT min(id) FROM fruit) FROM ({COUNTLESS}) n", rows=10**9)
+        await bare.admit(f"SELECT i, (SELECT min(id) FROM fruit) FROM ({COUNTLESS}) n", rows=10**9)
     )
     await anext(batches)
     await asyncio.sleep(0.02)

@@ -29,7 +29,7 @@ RUINOUS = [
     "SELECT sum((SELECT count(*) FROM customers b WHERE b.points < a.points)) FROM customers a",
     "SELECT count(*) FROM customers c LEFT JOIN sales s ON s.receipt + 1 = c.points AND c.id = 5",
 ]
-ON_FEW_VALUES = "SELECT count(*) FROM {0} a JOIN {0} b ON a.{1} = b.{1}"  # which a plan of MySQL's does not show
+ON_FEW_VALUES = "SELECT count(*) FROM {0} a JOIN {0} b ON a.{1} = b.{1}"  # no estimate on MySQL or in Trino's memory
 ORDINARY = [
     "SELECT * FROM sales",
     "SELECT * FROM sales LIMIT 10",
@@ -92,7 +92,7 @@ def test_by_default_only_joins_that_blow_up_are_refused_at_this_size(shop, watch
     assert gateway.call("execute_sql", sql="SELECT count(*) AS n FROM sales WHERE receipt >= 0").data == [{"n": SALES}]
     assert outcome(gateway, "SELECT count(*) FROM sales s JOIN customers c ON c.id = s.customer_id") == "answered"
     assert outcome(gateway, "SELECT count(*) FROM sales a CROSS JOIN sales b") == "too_expensive"
-    if shop.engine != "mysql":
+    if shop.engine not in ("mysql", "trino"):
         assert outcome(gateway, ON_FEW_VALUES.format("sales", "status")) == "too_expensive"
 
 

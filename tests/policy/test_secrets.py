@@ -82,7 +82,9 @@ def test_plain_names(name):
         ("WITH c(a, b) AS (SELECT id, password FROM users) SELECT b FROM c WHERE a = 1", [MASKED]),
         ("SELECT password FROM users UNION ALL SELECT 'x' WHERE 1 = 0", [MASKED]),
         ("SELECT (SELECT password FROM users WHERE id = 1) AS p", [MASKED]),
-        ("SELECT DISTINCT * FROM users ORDER BY id", [1, "ana", MASKED, "2024"]),
+        pytest.param(
+            "SELECT DISTINCT * FROM users ORDER BY id", [1, "ana", MASKED, "2024"], marks=pytest.mark.needs("keys")
+        ),
         ("SELECT word, loud FROM stacked", [MASKED, MASKED]),
         ("SELECT count(*) FROM users WHERE EXISTS (SELECT * FROM users)", [2]),
     ],

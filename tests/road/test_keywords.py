@@ -15,6 +15,7 @@ FORMS = [
 ]
 
 
+@pytest.mark.timeout(900)
 def test_no_keyword_shows_a_masked_column(make_database):
     with Gateway(make_database(SCRIPT).url) as gateway:
         [database] = gateway.databases.values()

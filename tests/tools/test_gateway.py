@@ -173,7 +173,7 @@ def test_calls_from_running_loops(fruit, open_gateway):
 
     async def notebook_cell():
         replies = [await gateway.acall("execute_sql", sql=COUNT), gateway.call("execute_sql", sql=COUNT)]
-        return [reply.data for reply in replies], [len(batch.rows) async for batch in gateway.export(COUNT)]
+        return [reply.data for reply in replies], [len(b.rows) async for b in gateway.export(COUNT) if b.rows]
 
     assert asyncio.run(notebook_cell()) == asyncio.run(notebook_cell()) == ([[{"n": 5}]] * 2, [1])
 

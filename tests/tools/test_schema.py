@@ -17,6 +17,7 @@ def wide(name, count):
     return f"CREATE TABLE {name} ({', '.join(f'column_{n} INT' for n in range(count))});"
 
 
+@pytest.mark.needs("keys")
 def test_one_table(make_database, open_gateway):
     gateway = open_gateway(make_database(THEATRE).url)
     reply = gateway.call("get_table_schema", table_name="TICKET")

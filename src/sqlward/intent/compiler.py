@@ -164,7 +164,10 @@ class _Compiler:
             raise invalid(f"{column.name} is of type {column.type}, which has no {bucket}.", "Use the field as it is.")
         if bucket not in self.idioms.buckets:
             raise invalid(f"Dates cannot be grouped by {bucket} on {self.dialect.title}.", "Use the field as it is.")
-        return self.idioms.buckets[bucket].format(self.conditions.moment(self.operand(dimension.field)))
+        moment = self.conditions.moment(self.operand(dimension.field))
+        if column.kind is Kind.TIMESTAMPTZ:
+            moment = self.idioms.in_session_zone.format(moment)
+        return self.idioms.buckets[bucket].format(moment)
 
     def comparable(self, field: Field) -> str:
         """One spelling for each value."""

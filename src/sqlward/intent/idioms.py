@@ -20,6 +20,7 @@ class Idioms:
     page: str = "LIMIT {limit} OFFSET {offset}"
     nulls_last: bool = True  # whether it has NULLS LAST
     has_instants: bool = True  # a bound time can carry its offset
+    in_session_zone: str = "{0}"  # where an instant keeps the zone that it was written in
     single_floats: tuple[str, ...] = ("real",)  # types of 32 bits
     clock: str = "SELECT LOCALTIMESTAMP, NULL"  # the session's wall clock, and its zone's name; "" where it is UTC
     stored_moment: str | None = None  # where any column can hold any value: a date in any form, as ISO text
@@ -108,6 +109,7 @@ _TRINO = Idioms(
     ),
     average="CAST({sum} AS double) / nullif(count({0}), 0)",
     page="OFFSET {offset} LIMIT {limit}",
+    in_session_zone="at_timezone({0}, current_timezone())",
     clock="SELECT localtimestamp, current_timezone()",
 )
 _BY_FAMILY = {"postgres": _POSTGRES, "sqlite": _SQLITE, "mysql": _MYSQL, "duckdb": _DUCKDB, "trino": _TRINO}

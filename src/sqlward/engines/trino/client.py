@@ -9,7 +9,7 @@ import math
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import aclosing, asynccontextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -46,6 +46,7 @@ class Client:
         self._database = database
         self._address = address
         self._route = Route(database, config)
+        self._clients: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
         self._cancelling: set[asyncio.Task[None]] = set()
         headers = {
             "X-Trino-User": address.user,
@@ -58,10 +59,14 @@ class Client:
         }
         self._headers = {name: value.encode() for name, value in headers.items() if value}
 
-    @cached_property
+    @property
     def _http(self) -> httpx2.AsyncClient:
-        trust = ssl.create_default_context(cafile=self._address.ca) if self._address.tls else False
-        return httpx2.AsyncClient(verify=trust, timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS), trust_env=False)
+        """Connections belong to the event loop that opened them."""
+        if (loop := asyncio.get_running_loop()) not in self._clients:
+            trust = ssl.create_default_context(cafile=self._address.ca) if self._address.tls else False
+            timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+            self._clients = {loop: httpx2.AsyncClient(verify=trust, timeout=timeout, trust_env=False)}
+        return self._clients[loop]
 
     @asynccontextmanager
     async def read_only(self, deadline: float) -> AsyncIterator[str]:
@@ -106,8 +111,8 @@ class Client:
     async def close(self) -> None:
         while self._cancelling:
             await asyncio.wait(self._cancelling)
-        if "_http" in self.__dict__:
-            await self.__dict__.pop("_http").aclose()
+        if client := self._clients.pop(asyncio.get_running_loop(), None):
+            await client.aclose()
         await self._route.close()
 
     def _in_background(self, work: Coroutine[None, None, None]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from time import monotonic
 
 from sqlward.catalog.model import Catalog, Table, TableKey
@@ -66,9 +66,12 @@ class TrinoEngine(Engine):
     async def run_together(self, statements: Sequence[Admitted]) -> list[Rows]:
         """Connectors that have snapshots, such as Iceberg's, keep one of each table for a transaction."""
         texts = [_text_of(admitted.statement) for admitted in statements]
-        timeout, results = max(admitted.timeout for admitted in statements), []
-        async with self._place(timeout) as deadline, self._client.read_only(deadline) as transaction:
+        timeout = max(admitted.timeout for admitted in statements)
+        results: list[Rows] = []
+        async with self._place(timeout) as deadline, AsyncExitStack() as transactions:
             for admitted, sql in zip(statements, texts, strict=True):
+                if not results or results[-1].truncated:  # to stop a statement aborts its transaction
+                    transaction = await transactions.enter_async_context(self._client.read_only(deadline))
                 collector = Collector(admitted.window)
                 async with aclosing(self._read(sql, admitted.statement, collector, deadline, transaction)) as readers:
                     *_, reader = [reader async for reader in readers]
