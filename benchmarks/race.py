@@ -1,11 +1,12 @@
 """sqlward beside four peers on one PostgreSQL, with default settings: `make bench`.
 
 `orders` has a million rows of seven mixed columns. Each server is asked by the same bare JSON-RPC client, in turns of
-25 calls, with a new literal on every call; times are medians. Every answer is checked for its number of rows and for
-the values of its first and last row. Name some of the parts (stdio, rules, http, text, start) to run those alone.
+25 calls or 100 ms, with a new literal on every call; times are medians. Every answer is checked for its number of rows
+and for the values of its first and last row. Name some parts (stdio, rules, http, text, start) to run those alone.
 """
 
 import hashlib
+import itertools
 import re
 import statistics
 import subprocess
@@ -29,6 +30,7 @@ from tests.support.servers import postgresql
 from tests.support.serving import SQLWARD, wait_until, write_config
 
 TURN, ROUNDS, WARM_UP_ROUNDS = 25, 40, 8
+LONGEST_TURN_MS = 100
 RULES = {"rows": {"orders": "quantity <= :most", "customers": "region IN (:regions)"}}
 ATTRIBUTES = {"most": 9, "regions": ["north", "south"]}  # every row passes, so that the answers are as long
 
@@ -53,12 +55,16 @@ def asker(client, entrant, work):
 
 def interleaved(askers, seed=0):
     """Each one's median milliseconds."""
-    times = [[] for _ in askers]
     ids = iter(orders.order_ids(TURN * (ROUNDS + WARM_UP_ROUNDS) * len(askers), seed))
-    for _ in range(WARM_UP_ROUNDS + ROUNDS):
-        for ask, taken in zip(askers, times, strict=True):
-            taken += [ask(next(ids)) for _ in range(TURN)]
-    return [statistics.median(taken[TURN * WARM_UP_ROUNDS :]) for taken in times]
+
+    def turn(ask):
+        taken = []
+        while len(taken) < TURN and sum(taken) < LONGEST_TURN_MS:
+            taken.append(ask(next(ids)))
+        return taken
+
+    rounds = [[turn(ask) for ask in askers] for _ in range(WARM_UP_ROUNDS + ROUNDS)][WARM_UP_ROUNDS:]
+    return [statistics.median(itertools.chain(*turns)) for turns in zip(*rounds, strict=True)]
 
 
 def stdio(entrants, **_):
@@ -159,7 +165,7 @@ def text(entrants, url, **_):
     table(["characters", *(entrant.name for entrant in entrants)], zip(names, *columns, strict=True))
 
 
-def start(entrants, rounds=9, **_):
+def start(entrants, rounds=5, **_):
     def once(entrant):
         started = time.perf_counter()
         with connect(entrant) as client:

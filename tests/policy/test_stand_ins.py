@@ -69,6 +69,20 @@ def test_a_lookup_uses_its_index(clerk, where):
     assert step.startswith(("Index", "Bitmap", "SEARCH")), plan
 
 
+@pytest.mark.parametrize("key", ["id", "sales.id", "1", "n", "id DESC"])
+def test_the_first_rows_in_an_indexs_order_need_no_sort(clerk, key):
+    sql = f"EXPLAIN SELECT id, id AS n, label FROM sales WHERE id > 100 ORDER BY {key} LIMIT 5"
+    plan = clerk[0].call("execute_sql", sql=sql).raise_for_refusal().text
+    assert "Sort" not in plan and "ORDER BY" not in plan, plan
+
+
+@pytest.mark.parametrize("key", ["1 / (amount - 7777)", "label::int"])
+def test_a_sort_key_that_can_fail_meets_no_hidden_row(on_postgres, key):
+    sql = f"SELECT {key} AS k FROM sales WHERE id = {{}} ORDER BY k"
+    seen, absent = (on_postgres.call("execute_sql", sql=sql.format(id)).text for id in (7777, 99999))
+    assert seen == absent
+
+
 def test_a_recent_period_uses_its_index(on_postgres):
     plan = on_postgres.call("execute_sql", sql="EXPLAIN SELECT * FROM sales WHERE sold > now() - interval '7 days'")
     assert "sales_sold" in plan.text

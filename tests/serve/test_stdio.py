@@ -16,10 +16,10 @@ import os
 from sqlward.cli import main
 from sqlward.gateway import Gateway
 invoke = Gateway.invoke
-async def noisy(*arguments):
+async def noisy(*arguments, **options):
     os.write(1, b"noise from C")
     print("noise from Python", flush=True)
-    return await invoke(*arguments)
+    return await invoke(*arguments, **options)
 Gateway.invoke = noisy
 main()
 """

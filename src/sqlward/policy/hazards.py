@@ -95,7 +95,7 @@ class Hazards:
     def _is_safe(self, node: exp.Expr) -> bool:
         lineage = self._lineage
         if isinstance(node, exp.Column):
-            return node.is_star or self.is_steady(lineage.field_of(node))
+            return node.is_star or self.is_steady(lineage.sort_keys.get(id(node)) or lineage.field_of(node))
         if isinstance(node, exp.Limit | exp.Offset | exp.Fetch):
             counts = [part for part in node.iter_expressions() if not isinstance(part, exp.LimitOptions)]
             return all(map(_is_count, counts))

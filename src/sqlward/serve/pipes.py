@@ -5,6 +5,7 @@ import os
 import select
 import stat
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -41,7 +42,7 @@ def _through_pipe(source: int) -> int:
 
 
 class LineReader:
-    """Passes each line to `on_line`, and None in place of one that is longer than `limit`."""
+    """Passes each line to `on_line`, and None in place of one that is longer than `limit`. A pause holds at once."""
 
     def __init__(
         self, source: int, limit: int, on_line: Callable[[bytes | None], None], on_end: Callable[[], None]
@@ -52,23 +53,27 @@ class LineReader:
         self._on_end = on_end
         self._loop = asyncio.get_running_loop()
         self._partial: bytearray | None = bytearray()  # None while the rest of an overlong line is dropped
-        self._ended = False
+        self._lines: deque[bytes | None] = deque()
+        self._at_end = self._closed = False
         self.paused = True
 
     def resume(self) -> None:
-        if not self._ended:
+        if not self._closed:
             self.paused = False
             self._loop.add_reader(self._source, self._read)
+            self._loop.call_soon(self._deliver)
 
     def pause(self) -> None:
         self.paused = True
         self._loop.remove_reader(self._source)
 
     def close(self) -> None:
-        self._ended = True
+        self._closed = True
         self.pause()
 
     def _read(self) -> None:
+        if self._lines:
+            return self._deliver()
         try:
             chunk = os.read(self._source, _READ_BYTES)
         except BlockingIOError:
@@ -78,14 +83,20 @@ class LineReader:
         *lines, rest = (chunk or b"\n").split(b"\n")
         for line in lines:
             if self._partial is not None and not self._partial:
-                self._on_line(line)
+                self._lines.append(line)
             else:
                 self._keep(line)
                 whole, self._partial = self._partial, bytearray()
-                self._on_line(None if whole is None else bytes(whole))
+                self._lines.append(None if whole is None else bytes(whole))
         if rest:
             self._keep(rest)
-        if not chunk:
+        self._at_end = not chunk
+        self._deliver()
+
+    def _deliver(self) -> None:
+        while self._lines and not self.paused:
+            self._on_line(self._lines.popleft())
+        if self._at_end and not self._lines and not self._closed:
             self.close()
             self._on_end()
 

@@ -34,8 +34,8 @@ from sqlward.serve.tasks import cancel_once
 
 # How long to wait for the next answer once the input has ended. The SDK's client sends SIGTERM after two seconds.
 _PARTING_SECONDS = 1.5
-# Reading stops while this much is unanswered or unread, so that a flood cannot fill the memory.
-_MOST_UNANSWERED = 1_000
+# Reading stops while this much is unanswered or unread, so that a flood fills neither the memory nor the queue.
+_MOST_UNANSWERED = 200
 _MOST_BACKLOG_BYTES = 32 * 1024 * 1024
 
 

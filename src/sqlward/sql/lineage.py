@@ -85,6 +85,7 @@ class Lineage:
     values: dict[int, tuple[exp.Expr, Field]] = field(default_factory=dict)  # columns and subqueries, by id
     matched: list[tuple[Field, Field]] = field(default_factory=list)  # by USING, DISTINCT, GROUP BY or a set operation
     sorted: list[Field] = field(default_factory=list)  # outputs that ORDER BY names
+    sort_keys: dict[int, Field] = field(default_factory=dict)  # the same, by the id of each name
     unknown: list[exp.Column] = field(default_factory=list)
     resolved: set[int] = field(default_factory=set)  # where each name that was found starts
 

@@ -200,6 +200,7 @@ class _Resolver:
                 self.lineage.sorted += outputs
             elif output := self.output(item.this, outputs):
                 self.lineage.sorted.append(output)
+                self.lineage.sort_keys[id(item.this)] = output
             else:
                 self.value(item, scope)
 

@@ -23,6 +23,7 @@ SETTINGS = {
     "synchronous_commit": "off",
     "full_page_writes": "off",
     "autovacuum": "off",
+    "max_connections": "400",
     "shared_buffers": "32MB",
     "timezone": "UTC",
 }
