@@ -95,10 +95,13 @@ async def test_a_cached_verdict_equals_a_fresh_one(each_server, manager):
     @settings(max_examples=company.EXAMPLES, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
     @given(st.sampled_from(shapes), st.sampled_from(["north", "south", ["north", "east"]]), st.data())
     def check(shape, region, data):
-        judged(cached, shape, caller)
+        for _ in range(2):  # a shape is kept once it recurs
+            judged(cached, shape, caller)
         sql = re.sub(r"'\w*'|\b\d+\b", lambda old: data.draw(st.just(old[0]) | st.just("7") | LITERALS), shape)
         other = type(caller)("bo", "staff", {"login": "bo", "region": region})
         fresh = Access(Rulebook(book.names, book.dialect, book.database, role, ()), role, str)
         assert judged(cached, sql, other) == judged(fresh, sql, other)
 
     check()
+    one, other = (cached.approve(Statement(TRAPS[3].replace("(1", f"({n}")), caller).plan for n in (8, 9))
+    assert one is other

@@ -74,7 +74,8 @@ async def test_a_cached_verdict_equals_a_fresh_one_across_callers_reloads_and_sc
                 for _ in range(15):
                     caller, sql = rng.choice(list(CALLERS)), rng.choice(SHAPES).format(rng.randrange(4))
                     expected = await outcome(newcomer, caller, sql)
-                    assert await outcome(veteran, caller, sql) == expected, (caller, sql)
+                    for _ in range(2):  # a shape is kept once it recurs
+                        assert await outcome(veteran, caller, sql) == expected, (caller, sql)
                     outcomes.add(expected)
     assert outcomes >= {"masked_column", "unknown_table", "unknown_column"}
     assert any("[REDACTED]" in text for text in outcomes)

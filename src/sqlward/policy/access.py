@@ -129,14 +129,14 @@ class Access:
         variant = tuple(statement.values)
         plan = self._plans.get(parts, variant)
         if plan is None:
-            text = read(statement.sql, self.book.dialect)
+            text, recurs = read(statement.sql, self.book.dialect), self._plans.recurs(parts)
             if text.lexemes[0].word == "show" and text.dialect.show and not text.explain:
                 picture = Picture(self.visible, self.book.confined, self._table_to_show)
                 plan = plan_shown(text, text.dialect.show(text.sql, text.lexemes, picture), self)
             else:
-                free = parts if text.sql == statement.sql else None
+                free = parts if recurs and text.sql == statement.sql else None
                 plan = make_plan(check_read(text, variant), statement.values, free, self)
-            if plan.reusable:
+            if recurs and plan.reusable:
                 self._plans.put(parts, variant, frozenset(plan.slots.values()), plan)
         literals = parts[1::2]
         owners = Owners(statement.values, caller.attributes, self._hash_key)

@@ -21,6 +21,8 @@ Transport = Callable[[], Coroutine[Any, Any, None]]
 
 # A database that neither answers nor refuses must not keep the others from being served.
 _VALIDATION_SECONDS = 3
+# At Python's own 700, each new statement's syntax tree would set off a collection.
+_OBJECTS_BETWEEN_COLLECTIONS = 5_000
 
 
 def serve(gateway: Gateway, *, caller: str | None, http: str | Listener | None, background: Sequence[Job] = ()) -> None:
@@ -55,6 +57,7 @@ async def _start_and_serve(
             job.add_done_callback(_log_failure)
         await gateway.deployment.monitor.start()
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         await transport()
     finally:

@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import Any, Self
 
 import anyio
@@ -34,6 +36,8 @@ from sqlward.serve.tasks import cancel_once
 
 # How long to wait for the next answer once the input has ended. The SDK's client sends SIGTERM after two seconds.
 _PARTING_SECONDS = 1.5
+# A lone call polls this long before the process sleeps, since waking takes a good part of a short query's time.
+_AWAKE_SECONDS = 0.001
 # Reading stops while this much is unanswered or unread, so that a flood fills neither the memory nor the queue.
 _MOST_UNANSWERED = 200
 _MOST_BACKLOG_BYTES = 32 * 1024 * 1024
@@ -127,8 +131,15 @@ class PipePeer(StdioPeer):
         call = plain_call(message)
         if call and self._precedents.cover(call) and call.id not in self._unanswered:
             self._unanswered[call.id] = self._loop.create_task(self._answer(call))
+            if len(self._unanswered) == 1:
+                self._loop.call_soon(self._stay_awake, call.id, monotonic() + _AWAKE_SECONDS)
         else:
             self._pass_to_sdk(message)
+
+    def _stay_awake(self, request_id: types.RequestId, until: float) -> None:
+        if request_id in self._unanswered and monotonic() < until:
+            os.sched_yield()
+            self._loop.call_soon(self._stay_awake, request_id, until)
 
     async def _answer(self, call: PlainCall) -> None:
         try:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from threading import get_ident
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
 from sqlglot.errors import ParseError
+from sqlglot.tokens import Tokenizer
 
 from sqlward.errors import MULTIPLE_STATEMENTS, STATEMENT_TOO_LARGE, SYNTAX_ERROR, Refusal
 from sqlward.sql.dialect import Dialect
@@ -109,18 +111,20 @@ def parse(text: Text, binds: Collection[str] = ()) -> exp.Expr:
 
 
 @cache
-def _grammar(name: str) -> Grammar:
-    return Grammar.get_or_raise(name)
+def _grammar(name: str, _thread: int) -> tuple[Grammar, Tokenizer]:
+    """A tokenizer takes longer to make than to use, and serves one thread."""
+    grammar = Grammar.get_or_raise(name)
+    return grammar, grammar.tokenizer()
 
 
 def _parse(text: Text, binds: Collection[str], plain_operators: bool) -> exp.Expr:
-    grammar = _grammar(text.dialect.sqlglot)
-    source = _tamed(text, binds, grammar.tokenizer_class.KEYWORDS)
+    grammar, tokenizer = _grammar(text.dialect.sqlglot, get_ident())
+    source = _tamed(text, binds, tokenizer.KEYWORDS)
     if plain_operators:
         source = _RARE_OPERATOR.sub(
             lambda run: run[0] if run[0] in _PLAIN_OPERATORS else "+".ljust(len(run[0])), source
         )
-    tokens = grammar.tokenize(source)
+    tokens = tokenizer.tokenize(source)
     spans = {(token.start, token.end + 1) for token in tokens}
     for lexeme in text.lexemes:
         if lexeme.kind in ("string", "quoted") and (lexeme.start, lexeme.end) not in spans:

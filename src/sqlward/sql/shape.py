@@ -23,6 +23,7 @@ _ARITHMETIC = (exp.Neg, exp.Add, exp.Sub, exp.Paren)
 _PLAIN_TYPES = {*exp.DataType.TEMPORAL_TYPES, *exp.DataType.NUMERIC_TYPES, *exp.DataType.TEXT_TYPES, exp.DType.UUID}
 _CAPACITY = 4_000_000  # characters of SQL; a tree takes some hundred bytes for each
 _ENTRY_COST = 2_000
+_MOST_SEEN = 10_000
 
 
 def split(sql: str) -> list[str]:
@@ -55,6 +56,16 @@ class ShapeCache(Generic[T]):
     def __init__(self) -> None:
         self._shapes: dict[Hashable, tuple[frozenset[int], dict[Hashable, T]]] = {}
         self._size = 0
+        self._seen: set[int] = set()
+
+    def recurs(self, parts: list[str]) -> bool:
+        """Most shapes come only once, and to keep their trees would cost every call memory and time."""
+        if (mark := hash(tuple(parts[::2]))) in self._seen:
+            return True
+        if len(self._seen) >= _MOST_SEEN:
+            self._seen.clear()
+        self._seen.add(mark)
+        return False
 
     def get(self, parts: list[str], variant: Hashable) -> T | None:
         found = self._shapes.get((variant, *parts[::2]))
