@@ -1,11 +1,11 @@
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 ARG EXTRAS=mysql,duckdb,trino,ssh,redis,charts
 WORKDIR /build
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
 RUN python -m venv /opt/sqlward && /opt/sqlward/bin/pip install --no-cache-dir ".[${EXTRAS}]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 # Charts need fonts, for Chinese and Japanese labels too.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends fonts-dejavu-core fonts-wqy-microhei \

@@ -12,12 +12,11 @@ from tests.support.serving import SQLWARD
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 FOLDER = TOOLS / "peers"
 _MODULES = FOLDER / "node_modules"
-_NODE = _MODULES / "node" / "bin" / "node"
+_NODE = "node"
 _NODE_PACKAGES = [
-    "node@24",
     "@bytebase/dbhub@2.1.0",
     "@modelcontextprotocol/server-postgres@0.6.2",
-    "gpt-tokenizer@3",
+    "gpt-tokenizer@4",
 ]
 # Postgres MCP Pro pins a pglast that has no wheel for every platform, so its needs are listed here.
 _PRO_NEEDS = ["mcp[cli]<2", "psycopg[binary]", "psycopg-pool", "pglast<8", "humanize", "attrs", "instructor"]
@@ -43,7 +42,7 @@ def install():
         ["npm", "install", "--prefix", FOLDER, "--no-package-lock", "--no-audit", "--no-fund", *_NODE_PACKAGES],
         [uv, "venv", "--clear", FOLDER / "toolbox"],
         [uv, "pip", "install", "--python", FOLDER / "toolbox" / "bin" / "python", "toolbox-server==1.15.*"],
-        [uv, "venv", "--clear", "--python", "3.12", FOLDER / "pro"],
+        [uv, "venv", "--clear", FOLDER / "pro"],
         [*pro, "--compile-bytecode", "--no-deps", "postgres-mcp==0.3.0"],
         [*pro, "--compile-bytecode", *_PRO_NEEDS],
     ):

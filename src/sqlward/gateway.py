@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sqlward.config.loading import load_config
 from sqlward.config.models import Config
@@ -24,8 +24,6 @@ from sqlward.tools.library import Library
 from sqlward.tools.model import Call, Confirm, Tool, ToolSpec
 from sqlward.tools.registry import Offering
 from sqlward.tools.runner import Run
-
-T = TypeVar("T")
 
 
 class Gateway:
@@ -116,7 +114,7 @@ class Gateway:
             return await self._home.run(self.invoke(tool, arguments, caller, as_json=as_json, confirm=confirm))
         return await Run(self._deployment, self._limiter, caller).invoke(tool, arguments, as_json, confirm)
 
-    async def perform(self, label: str, category: str, caller: Caller, work: Callable[[Call], Awaitable[T]]) -> T:
+    async def perform[T](self, label: str, category: str, caller: Caller, work: Callable[[Call], Awaitable[T]]) -> T:
         """Do work that is no tool's, limited and audited like a call. A refusal is raised."""
         return await self._home.run(Run(self._deployment, self._limiter, caller).perform(label, category, work))
 

@@ -16,7 +16,7 @@ PROGRAMS = HERE / "node_modules" / ".bin"
 
 @pytest.fixture(scope="module")
 def url(sqlite):
-    if not (PROGRAMS / "node").exists():
+    if not PROGRAMS.is_dir():
         missing("The result of `npm install --prefix tests/conformance --no-package-lock`")
     with HttpServer(sqlite.create_database(FRUIT).url) as server:
         yield server.url
@@ -25,7 +25,7 @@ def url(sqlite):
 @pytest.fixture
 def run(tmp_path):
     def run(program, *arguments):
-        environment = {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}", "HOME": str(tmp_path)}
+        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
         done = subprocess.run(
             [PROGRAMS / program, *arguments], env=environment, cwd=tmp_path, capture_output=True, text=True
         )

@@ -34,7 +34,7 @@ SETTINGS = {
 @dataclass
 class MysqlDatabase(TestDatabase):
     name: str
-    server: "FamilyServer"
+    server: FamilyServer
 
     def connect(self, **options):
         return self.server.connect(database=self.name, **options)

@@ -116,7 +116,7 @@ def _intent_in(text: str) -> dict[str, Any]:
     text = _THOUGHTS.sub("", text)
     try:
         given, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise invalid("The model's answer is not a JSON intent.", "Answer with one JSON object alone.") from None
     given = given.get("intent", given)
     if not isinstance(given, dict) or not given:

@@ -64,13 +64,13 @@ async def complete(settings: AskConfig, messages: Sequence[Message], schema: dic
         raise _failed(
             f"took over {settings.timeout_seconds:g} s", "Try again, or raise `ask.timeout_seconds`."
         ) from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError):
+    except httpx2.HTTPError, httpx2.InvalidURL, UnicodeError:
         raise _failed("cannot be reached", "Check that it is running, and that `ask.url` names it.") from None
     if status != 200:
         raise _failed(f"answered with status {status}", "Check `ask.url`, `ask.model` and `ask.api_key`.")
     try:
         return str(orjson.loads(body)["choices"][0]["message"]["content"] or "")
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise _failed("did not answer with a chat completion", "Check that `ask.url` is an OpenAI-style API.") from None
 
 

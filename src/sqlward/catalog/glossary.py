@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from sqlward.catalog.model import Column, Table, TableKey
 from sqlward.config.glossary import Term
@@ -11,11 +11,9 @@ from sqlward.config.glossary import Term
 if TYPE_CHECKING:
     from sqlward.policy.names import Names
 
-_Named = TypeVar("_Named", Table, Column)
-
 
 class Glossary:
-    def __init__(self, terms: Mapping[str, Term], names: "Names") -> None:
+    def __init__(self, terms: Mapping[str, Term], names: Names) -> None:
         self.unmatched: list[str] = []
         self._terms: dict[TableKey, list[tuple[str | None, Term]]] = defaultdict(list)
         for pattern, term in terms.items():
@@ -37,6 +35,6 @@ class Glossary:
         return table
 
 
-def _explained(named: _Named, term: Term) -> _Named:
+def _explained[T: (Table, Column)](named: T, term: Term) -> T:
     comment = "; ".join(dict.fromkeys(text.strip() for text in (term.description, named.comment) if text))
     return replace(named, comment=comment or None, synonyms=tuple(dict.fromkeys([*named.synonyms, *term.synonyms])))

@@ -1,7 +1,6 @@
 """The real names that a mistaken one most likely meant."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, LCSseq
@@ -11,8 +10,6 @@ from sqlward.catalog.naming import Naming
 from sqlward.catalog.words import is_unspaced, squashed, terms, thesaurus
 from sqlward.errors import UNKNOWN_TABLE, Refusal
 from sqlward.sql.dialect import Dialect
-
-T = TypeVar("T")
 
 LONGEST_NAME = 200
 _LIKELY = 0.5
@@ -84,7 +81,7 @@ def _word_likeness(one: str, other: str) -> float:
     return 0.9 * spelling if spelling >= 0.7 else 0
 
 
-def best(scored: Iterable[tuple[float, T]], most: int = 3) -> list[T]:
+def best[T](scored: Iterable[tuple[float, T]], most: int = 3) -> list[T]:
     """The likeliest first, without those that are far behind it."""
     ranked = sorted(scored, key=lambda pair: -pair[0])[:most]
     return [item for score, item in ranked if score >= max(_LIKELY, ranked[0][0] - _BEHIND_THE_BEST)]

@@ -119,7 +119,7 @@ def _within(pairs: Iterable[Pair], name_characters: int, room: int) -> list[Pair
 
 
 def _cut(pair: Pair, lengths: list[int]) -> Pair:
-    old, new = (row and list(map(_clipped, row, lengths)) for row in pair)
+    old, new = (row and list(map(_clipped, row, lengths, strict=True)) for row in pair)
     return old, new
 
 

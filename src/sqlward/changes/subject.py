@@ -133,10 +133,10 @@ class Subject:
         rows = [self._restored(key, self.key, bind) for key in keys]
         if len(names) == 1:
             return f"{names[0]} IN ({', '.join(cell for (cell,) in rows)})"
-        return " OR ".join(f"({' AND '.join(map('{} = {}'.format, names, row))})" for row in rows)
+        return " OR ".join(f"({' AND '.join(map('{} = {}'.format, names, row, strict=True))})" for row in rows)
 
     def _restored(self, cells: Row, columns: Sequence[Column], bind: Callable[[Any], str]) -> list[str]:
-        return [sql.format(bind(value)) for sql, value in map(self.traits.restored, cells, columns)]
+        return [sql.format(bind(value)) for sql, value in map(self.traits.restored, cells, columns, strict=True)]
 
     def _listed(self, columns: Sequence[Column]) -> str:
         return ", ".join(self.dialect.quoted(column.name) for column in columns)

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from sqlward.changes.codes import CONFLICT, CONSTRAINT_VIOLATED
 from sqlward.changes.editor import outside_rules
@@ -15,8 +14,6 @@ from sqlward.policy.censor import censor
 from sqlward.results.sanitize import redact_string
 from sqlward.road import Database
 from sqlward.tools.model import Call
-
-T = TypeVar("T")
 
 _ATTEMPTS = 4
 _BROKEN: dict[Constraint, tuple[str, str]] = {
@@ -50,11 +47,11 @@ def writing_as(call: Call, caller: Caller, database: Database) -> tuple[Call, Wr
     return replace(call, caller=caller, target=database.primary), engine
 
 
-async def persistently(call: Call, attempt: Callable[[], Awaitable[T]]) -> T:
+async def persistently[T](call: Call, attempt: Callable[[], Awaitable[T]]) -> T:
     for _ in range(_ATTEMPTS):
         try:
             return await attempt()
-        except (StaleCatalog, Overtaken):
+        except StaleCatalog, Overtaken:
             continue
         except Refusal as refusal:
             refusal.message = redact_string(refusal.message)

@@ -74,7 +74,7 @@ class Field:
 
 def read_fields(rows: Rows) -> list[Field]:
     names = unique_names(column.name for column in rows.columns)
-    fields = list(map(_field, names, rows.columns, zip(*rows.rows, strict=True)))
+    fields = list(map(_field, names, rows.columns, zip(*rows.rows, strict=True), strict=False))
     last = [row[-1] for row in rows.rows]
     if not any(field.is_measure for field in fields) and fields[1:] and all(map(_is_numeral, last)):
         # A table loaded from a file often holds its numbers as text.

@@ -67,7 +67,7 @@ class Renderer:
             while (line := process.stdout.readline()) and not line.startswith(b'{"content"'):
                 lacks_font |= b"No fonts with" in line  # warnings can quote labels, so they go no further
             return orjson.loads(line) | {"lacks_font": lacks_font}
-        except (OSError, ValueError):
+        except OSError, ValueError:
             self.stop()
             raise Refusal(CHART_NOT_DRAWN, "The chart could not be drawn.", "Retry, or chart fewer rows.") from None
         finally:

@@ -31,7 +31,7 @@ COMMANDS = {
 _REFUSED, _BAD_USAGE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
-def build_app() -> "App":
+def build_app() -> App:
     from cyclopts import App, Parameter
 
     app = App(

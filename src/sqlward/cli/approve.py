@@ -38,11 +38,11 @@ def approve(
 def _user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container may run as a user with no name
+    except KeyError, OSError:  # a container may run as a user with no name
         return "operator"
 
 
-async def _listing(config: "Path | None") -> str:
+async def _listing(config: Path | None) -> str:
     from sqlward.changes.pending import Waiting
 
     async with open_gateway((), config) as gateway:
@@ -51,7 +51,7 @@ async def _listing(config: "Path | None") -> str:
     return "\n".join(lines) or "No change is waiting."
 
 
-async def _question(config: "Path | None", change_id: str) -> str:
+async def _question(config: Path | None, change_id: str) -> str:
     from sqlward.changes.answers import question
     from sqlward.changes.pending import Waiting
 
@@ -59,7 +59,7 @@ async def _question(config: "Path | None", change_id: str) -> str:
         return question(await Waiting(gateway.deployment).get(change_id), sys.maxsize)
 
 
-async def _decide(config: "Path | None", change_id: str, agreed: bool) -> str:
+async def _decide(config: Path | None, change_id: str, agreed: bool) -> str:
     from sqlward.changes.review import decide
     from sqlward.policy.callers import Caller
     from sqlward.results.reply import Reply

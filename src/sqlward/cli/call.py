@@ -56,7 +56,7 @@ def _parse(text: str) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         message = f"The arguments are not JSON: {error.msg}, at line {error.lineno}, column {error.colno}."
         raise Refusal(INVALID_ARGUMENT, message, _EXAMPLE) from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise Refusal(INVALID_ARGUMENT, "The arguments are too large or too deeply nested.", _EXAMPLE) from None
     if not isinstance(values, dict):
         raise Refusal(INVALID_ARGUMENT, "The arguments are not a JSON object.", _EXAMPLE)

@@ -27,7 +27,6 @@ async def check(
     from sqlward.cli.deployment import review_deployment
     from sqlward.config.loading import find_config, load_config
     from sqlward.config.packs import with_options
-    from sqlward.engines.base import Finding
     from sqlward.gateway import Gateway
     from sqlward.policy.callers import LOCAL
 
@@ -49,8 +48,8 @@ async def check(
 
 
 async def _check_database(
-    deployment: "Deployment", database: "road.Database", callers: Sequence["Caller"], every_role: bool
-) -> list["Finding"]:
+    deployment: Deployment, database: road.Database, callers: Sequence[Caller], every_role: bool
+) -> list[Finding]:
     from sqlward.engines.base import Finding
     from sqlward.policy.callers import LOCAL, Caller
 
@@ -84,7 +83,7 @@ async def _check_database(
     return findings
 
 
-def _describe(access: "Access", whole: "Catalog") -> Iterator[str]:
+def _describe(access: Access, whole: Catalog) -> Iterator[str]:
     visible = access.visible
     plain = []
     yield f"sees {len(visible.tables):,} of {_count(len(whole.tables), 'table')}"
@@ -101,7 +100,7 @@ def _describe(access: "Access", whole: "Catalog") -> Iterator[str]:
         yield f"in full: {_some(plain)}"
 
 
-async def _try_rules(database: "road.Database", caller: "Caller", access: "Access") -> list["Finding"]:
+async def _try_rules(database: road.Database, caller: Caller, access: Access) -> list[Finding]:
     """Read no rows of each ruled table, which shows up a missing attribute or a login that skips row security."""
     from sqlward.engines.base import Finding
     from sqlward.errors import TABLE_NOT_ALLOWED

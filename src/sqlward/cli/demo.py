@@ -76,7 +76,7 @@ def _choose_path(name: str, database: str | None) -> Path:
     return path
 
 
-def _settings(name: str, chosen: "Demo", address: str, packs: list[str]) -> dict[str, Any]:
+def _settings(name: str, chosen: Demo, address: str, packs: list[str]) -> dict[str, Any]:
     from sqlward.config.loading import load_config
 
     (given,) = load_config(None, [address]).databases.values()
@@ -86,13 +86,13 @@ def _settings(name: str, chosen: "Demo", address: str, packs: list[str]) -> dict
     return {"url": url, "password": password, "packs": packs, "roles": chosen.roles, **chosen.settings}
 
 
-def _config(name: str, settings: dict[str, Any], callers: dict[str, Any] | None = None) -> "Config":
+def _config(name: str, settings: dict[str, Any], callers: dict[str, Any] | None = None) -> Config:
     from sqlward.config.models import Config
 
     return Config.model_validate({"databases": {name: settings}, "callers": callers or {}})
 
 
-def _build(name: str, chosen: "Demo", settings: dict[str, Any], scale: float) -> None:
+def _build(name: str, chosen: Demo, settings: dict[str, Any], scale: float) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -100,7 +100,7 @@ def _build(name: str, chosen: "Demo", settings: dict[str, Any], scale: float) ->
         measured, rows = chosen.measure or ("", 0)
         task = progress.add_task("Making rows", total=rows * scale or None)
 
-        def batches() -> Iterator["Batch"]:
+        def batches() -> Iterator[Batch]:
             for batch in chosen.batches(datetime.now(UTC), scale):
                 yield batch
                 progress.advance(task, len(batch.rows) * (batch.table == measured))
@@ -116,7 +116,7 @@ def _build(name: str, chosen: "Demo", settings: dict[str, Any], scale: float) ->
     write(textwrap.fill(", ".join(f"{count:,} {table}" for table, count in counts.items()) + ".", 100))
 
 
-def _fill_file(chosen: "Demo", path: Path, batches: Iterator["Batch"]) -> dict[str, int]:
+def _fill_file(chosen: Demo, path: Path, batches: Iterator[Batch]) -> dict[str, int]:
     from sqlward.demos.sqlite import load
 
     with replacing(path) as draft:
@@ -126,7 +126,7 @@ def _fill_file(chosen: "Demo", path: Path, batches: Iterator["Batch"]) -> dict[s
     return counts
 
 
-async def _embed(gateway: "Gateway") -> None:
+async def _embed(gateway: Gateway) -> None:
     """The demo goes on without search by meaning, and says what that needs."""
     from sqlward.cli.embed import update_indexes
     from sqlward.semantic.errors import EMBEDDING_FAILED
@@ -148,7 +148,7 @@ async def _embed(gateway: "Gateway") -> None:
         write(f"{refusal.message} {refusal.hint}")
 
 
-async def _tour(chosen: "Demo", config: "Config") -> None:
+async def _tour(chosen: Demo, config: Config) -> None:
     from sqlward.gateway import Gateway
     from sqlward.policy.callers import Caller
 
@@ -169,7 +169,7 @@ async def _tour(chosen: "Demo", config: "Config") -> None:
                 raise Refusal(INTERNAL_ERROR, message, "Please report it.")
 
 
-def _advise(name: str, chosen: "Demo", address: str, packs: list[str]) -> None:
+def _advise(name: str, chosen: Demo, address: str, packs: list[str]) -> None:
     command = own_command()
     command = ["sqlward"] if [shutil.which("sqlward")] == command else command
     (portable,) = make_portable([address])
@@ -186,7 +186,7 @@ def _advise(name: str, chosen: "Demo", address: str, packs: list[str]) -> None:
     write(f"    {shlex.join([*command, 'call', 'get_table_schema', *to_call, *options])}")
 
 
-def _write_config(name: str, chosen: "Demo", address: str) -> Path:
+def _write_config(name: str, chosen: Demo, address: str) -> Path:
     import yaml
     from pydantic_core import to_jsonable_python
 
@@ -204,7 +204,7 @@ def _write_config(name: str, chosen: "Demo", address: str) -> Path:
     return path
 
 
-def _serve(name: str, chosen: "Demo", settings: dict[str, Any]) -> None:
+def _serve(name: str, chosen: Demo, settings: dict[str, Any]) -> None:
     import socket
     import webbrowser
 

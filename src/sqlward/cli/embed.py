@@ -29,7 +29,7 @@ async def embed(
         await update_indexes(gateway, model)
 
 
-async def update_indexes(gateway: "Gateway", model: str | None) -> None:
+async def update_indexes(gateway: Gateway, model: str | None) -> None:
     from rich.console import Console
     from rich.progress import Progress
 

@@ -71,7 +71,7 @@ async def export(
         say(f"The export was cut at {count:,} rows, and the statement has more. Raise {setting} to get them.")
 
 
-def _check_not_a_database(output: Path, config: "Config") -> None:
+def _check_not_a_database(output: Path, config: Config) -> None:
     for database in config.databases.values():
         if (file := file_of(database.url.get_secret_value())) and file.resolve() == output.resolve():
             raise Refusal(INVALID_ARGUMENT, f"{output} is the database itself.", "Export to another file.")

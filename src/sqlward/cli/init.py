@@ -73,7 +73,7 @@ async def init(
             say(f"It holds no password: set {portable.password_variable}, or put it in a .env beside it.")
 
 
-def _database(portable: Portable, catalog: "Catalog") -> Iterator[str]:
+def _database(portable: Portable, catalog: Catalog) -> Iterator[str]:
     yield f"  {_scalar(portable.name)}:"
     yield f"    url: {_scalar(portable.address)}"
     if portable.password_variable:
@@ -103,7 +103,7 @@ def _guess(column: str) -> tuple[str, str] | None:
     return next(((mask, why) for names, mask, why in _PERSONAL if re.search(rf"(^|_)({names})_?\d*$", words)), None)
 
 
-def _name(catalog: "Catalog", table: "Table", column: "Column") -> str:
+def _name(catalog: Catalog, table: Table, column: Column) -> str:
     parts = [table.schema] * (catalog.label(table.key) != table.name) + [table.name, column.name]
     return _scalar(".".join(part if part.isidentifier() else '"' + part.replace('"', '""') + '"' for part in parts))
 

@@ -46,7 +46,7 @@ async def journal(
         return status
 
 
-async def _init(database: "Database", only_print: bool) -> None:
+async def _init(database: Database, only_print: bool) -> None:
     from sqlward.changes.upkeep import Upkeep
     from sqlward.config.writes import JOURNAL_TABLE
 
@@ -69,7 +69,7 @@ async def _init(database: "Database", only_print: bool) -> None:
     write(f"{database.name}: {'made the journal' if is_new else 'the journal is there already'}, {JOURNAL_TABLE}.")
 
 
-async def _prune(database: "Database", days: float | None) -> None:
+async def _prune(database: Database, days: float | None) -> None:
     from sqlward.changes.upkeep import Upkeep
 
     days = database.config.writes.journal_days if days is None else days

@@ -72,7 +72,7 @@ async def open_gateway(
     packs: Sequence[str] = (),
     tools: str | None = None,
     scan_rows: int | None = None,
-) -> AsyncIterator["Gateway"]:
+) -> AsyncIterator[Gateway]:
     """A gateway for one command, whose rules have been checked as a server's are when it starts."""
     from sqlward.config.loading import load_config
     from sqlward.config.packs import with_options

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _NARROWEST_COLUMN = 12
 
 
-def show(reply: "Reply") -> None:
+def show(reply: Reply) -> None:
     if sys.stdout.isatty() and not reply.wants_json and reply.success and reply.envelope.get("columns"):
         _show_table(reply.envelope)
     else:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -26,8 +26,6 @@ _SHAPES = {
     "string_type": "should be one piece of text.",
 }
 _FIX_IT = "Correct the file; `sqlward check` tries it against the databases."
-
-SectionT = TypeVar("SectionT", bound=Section)
 
 
 def read_file(path: Path, hint: str = "Check the path; `sqlward init DATABASE` drafts a config.") -> bytes:
@@ -61,7 +59,7 @@ class Document:
         except yaml.YAMLError as error:
             raise self._syntax_fault(error, content) from None
 
-    def validate(self, model: type[SectionT]) -> SectionT:
+    def validate[SectionT: Section](self, model: type[SectionT]) -> SectionT:
         try:
             return model.model_validate(self.values, context={"folder": self.path.absolute().parent})
         except ValidationError as error:

@@ -72,7 +72,7 @@ class Safeguards(Section):
     """What answers, marked and with its age, when the database times out, is down or has its breaker open."""
 
 
-def with_scan_rows(config: "Config", rows: int | None) -> "Config":
+def with_scan_rows(config: Config, rows: int | None) -> Config:
     """The config with the limit that --scan-rows gives every database."""
     if rows is None:
         return config

@@ -51,7 +51,7 @@ class Limits(Section):
     export_timeout_seconds: PositiveFloat = 3_600
     """Time for an export."""
 
-    def over(self, defaults: "Limits") -> "Limits":
+    def over(self, defaults: Limits) -> Limits:
         """These limits where they are set, else the defaults. A ceiling that is set always holds."""
         values = defaults.model_dump(exclude_unset=True) | self.model_dump(exclude_unset=True)
         merged = Limits(**values)

@@ -51,7 +51,7 @@ PackSource = Annotated[str, AfterValidator(_beside_config)]
 ToolNames = Annotated[list[str], BeforeValidator(_split, json_schema_input_type=str | list[str])]
 
 
-def with_options(config: "Config", packs: Sequence[str], tools: str | None, scan_rows: int | None = None) -> "Config":
+def with_options(config: Config, packs: Sequence[str], tools: str | None, scan_rows: int | None = None) -> Config:
     """The config with `--pack [DATABASE=]PACK` and `--tools`."""
     config = with_scan_rows(config, scan_rows)
     shared, databases = list(config.packs), dict(config.databases)
@@ -76,7 +76,7 @@ def split_argument(argument: str) -> tuple[str | None, str]:
         raise Refusal(INVALID_CONFIG, f"--pack {argument} {error}", "See docs/packs.md.") from None
 
 
-def pack_files(config: "Config") -> dict[Path, list[str]]:
+def pack_files(config: Config) -> dict[Path, list[str]]:
     """Each pack's file, and the databases that it is for."""
     files: dict[Path, list[str]] = {}
     for name, database in config.databases.items():

@@ -13,5 +13,5 @@ def zone_named(name: str) -> tzinfo | None:
     """From a name such as Asia/Shanghai, or an offset such as +08:00."""
     try:
         return datetime.strptime(match[1], "%z").tzinfo if (match := _OFFSET.fullmatch(name)) else ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return None

@@ -35,7 +35,7 @@ class PlanStep:
     index: str | None = None
     full_scan: bool = False  # it goes through the whole table, or the whole of an index
     rows: float | None = None  # estimated rows that one run of it gives, after its filter
-    children: tuple["PlanStep", ...] = ()
+    children: tuple[PlanStep, ...] = ()
     flow: Flow = "streams"
     filtered: bool = False  # a condition drops some of the rows that it reads
     correlated: bool = False  # it is run again for each row that its parent handles

@@ -48,7 +48,7 @@ class PasswordCommand:
             process = await asyncio.create_subprocess_exec(
                 *self._words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, start_new_session=True
             )
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise self._failed("cannot be started") from None
         assert process.stdout
         try:

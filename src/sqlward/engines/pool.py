@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from sqlward.errors import TIMEOUT, Refusal
 
@@ -23,10 +23,7 @@ class Pooled(Protocol):
     def close(self) -> None: ...
 
 
-C = TypeVar("C", bound=Pooled)
-
-
-class Pool(Generic[C]):
+class Pool[C: Pooled]:
     """Callers are served in order of arrival. Deadlines are on the clock of `time.monotonic`."""
 
     def __init__(self, size: int, connect: Callable[[float], Awaitable[C]]) -> None:

@@ -1,7 +1,7 @@
 """How a server engine gets to its server: through an SSH tunnel or not, with a fixed password or a fetched one."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlward.config.models import DatabaseConfig
 from sqlward.engines.passwords import PasswordCommand
@@ -9,8 +9,6 @@ from sqlward.errors import MISSING_EXTRA, Refusal
 
 if TYPE_CHECKING:
     from sqlward.engines.tunnel import Tunnel
-
-T = TypeVar("T")
 
 
 class Way(NamedTuple):
@@ -41,7 +39,7 @@ class Route:
                 raise Refusal(MISSING_EXTRA, message, "Install it: pip install 'sqlward[ssh]'") from None
             self._tunnel = tunnel.Tunnel(name, config.ssh)
 
-    async def connect(self, attempt: Callable[[Way], Awaitable[T]], host: str, port: int, deadline: float) -> T:
+    async def connect[T](self, attempt: Callable[[Way], Awaitable[T]], host: str, port: int, deadline: float) -> T:
         if self._tunnel is None:
             return await self._log_in(attempt, host, port, deadline)
         async with self._tunnel.to(host, port, deadline) as near_end:
@@ -52,7 +50,7 @@ class Route:
         if self._tunnel is not None:
             await self._tunnel.close()
 
-    async def _log_in(self, attempt: Callable[[Way], Awaitable[T]], host: str, port: int, deadline: float) -> T:
+    async def _log_in[T](self, attempt: Callable[[Way], Awaitable[T]], host: str, port: int, deadline: float) -> T:
         command = self._command
         while True:
             password, is_new = await command.get(deadline) if command else (self._password, True)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from time import monotonic
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from sqlward.engines.base import Engine
 from sqlward.engines.failures import out_of_time, too_large, unavailable
@@ -24,18 +24,13 @@ class Served(Pooled, Protocol):
     reused: bool
 
 
-C = TypeVar("C", bound=Served)
-A = TypeVar("A")
-T = TypeVar("T")
-
-
-class ServedEngine(Engine, Generic[C]):
+class ServedEngine[C: Served](Engine):
     _pool: Pool[C]
 
     def _deadline(self) -> float:
         return monotonic() + self.config.limits.timeout_seconds
 
-    async def _use(self, work: Callable[[C, A, float], Awaitable[T]], argument: A, deadline: float) -> T:
+    async def _use[A, T](self, work: Callable[[C, A, float], Awaitable[T]], argument: A, deadline: float) -> T:
         while True:
             connection = await self._pool.acquire(deadline)
             try:
@@ -47,7 +42,7 @@ class ServedEngine(Engine, Generic[C]):
                 self._pool.release(connection)
 
     @asynccontextmanager
-    async def _held(self, begin: Callable[[C], Awaitable[T]], deadline: float) -> AsyncIterator[tuple[C, T]]:
+    async def _held[T](self, begin: Callable[[C], Awaitable[T]], deadline: float) -> AsyncIterator[tuple[C, T]]:
         """For work that cannot be started again once `begin` has had its answer."""
         begun = False
         while not begun:

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock
 from time import monotonic
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from sqlward.engines.collector import Collector
 from sqlward.engines.failures import out_of_time
@@ -30,11 +30,7 @@ class Cursor(Protocol):
     def fetchmany(self, size: int, /) -> list[Any]: ...
 
 
-B = TypeVar("B", bound=Blocking)
-T = TypeVar("T")
-
-
-class Threaded(Generic[B]):
+class Threaded[B: Blocking]:
     """Fits a `Pool`. The driver's connection is opened by the first call."""
 
     def __init__(self, connect: Callable[[], B]) -> None:
@@ -52,7 +48,7 @@ class Threaded(Generic[B]):
     def usable(self) -> bool:
         return not self._closed and (self._connection is None or self._connection.usable())
 
-    async def call(self, work: Callable[[B], T], deadline: float) -> T:
+    async def call[T](self, work: Callable[[B], T], deadline: float) -> T:
         job: Future[T] = self._thread.submit(lambda: work(self._opened()))
         self._job = job
         try:
@@ -93,7 +89,7 @@ class Threaded(Generic[B]):
                 self._connection.interrupt()
 
 
-async def stream_rows(
+async def stream_rows[B: Blocking](
     pool: Pool[Threaded[B]], admitted: Admitted, start: Callable[[Approved, B], tuple[Cursor, Sequence[ResultColumn]]]
 ) -> AsyncGenerator[Rows]:
     deadline = monotonic() + admitted.timeout

@@ -118,7 +118,7 @@ class Tunnel:
                     raise unavailable(self._database, "the SSH server rejected the login", hint) from None
                 except asyncssh.KeyExchangeFailed:  # it has no key of the type that is trusted
                     raise self._untrusted() from None
-                except (asyncssh.Error, OSError, ValueError):
+                except asyncssh.Error, OSError, ValueError:
                     raise self._unreachable() from None
             return self._ssh
 
@@ -140,7 +140,7 @@ class Tunnel:
             passphrase = config.key_passphrase.get_secret_value() if config.key_passphrase else None
             try:
                 keys = asyncssh.load_keypairs(str(config.key_file.expanduser()), passphrase)
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 hint = "Check that it is a private key that sqlward may read, and ssh.key_passphrase."
                 raise unavailable(self._database, "ssh.key_file cannot be read", hint) from None
             options |= {"client_keys": keys, "agent_path": None}
@@ -152,7 +152,7 @@ class Tunnel:
             if config.host_key:
                 return [asyncssh.import_public_key(config.host_key)], [], []
             return asyncssh.read_known_hosts(str((config.known_hosts or Path("~/.ssh/known_hosts")).expanduser()))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise self._untrusted(f"{'ssh.host_key' if config.host_key else 'known_hosts'} cannot be read") from None
 
     def _untrusted(self, reason: str = "the SSH server's host key is unknown or has changed") -> Refusal:

@@ -29,7 +29,7 @@ _DELAY = 0.005  # seconds: long enough for the reply to leave first, and for a b
 _MOST_STATEMENTS = 50
 
 log = logging.getLogger("sqlward")
-_open_logs: "WeakSet[AuditLog]" = WeakSet()
+_open_logs: WeakSet[AuditLog] = WeakSet()
 
 
 class Entry(NamedTuple):

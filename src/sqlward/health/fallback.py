@@ -35,7 +35,7 @@ _SURVIVE_SUMMING_UP = (exp.Sum, exp.Min, exp.Max)  # a count or a mean of a summ
 class Fallbacks:
     """Those of one database under one config, so that no answer outlives the rules under which it was given."""
 
-    def __init__(self, database: "Database") -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         self._answers: dict[str, tuple[float, Rows]] = {}
 

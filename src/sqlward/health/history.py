@@ -39,14 +39,14 @@ class Demand:
     seconds: float = 0.0
     statements: dict[str, str] = field(default_factory=dict)  # by fingerprint
 
-    def add(self, other: "Demand") -> None:
+    def add(self, other: Demand) -> None:
         self.calls += other.calls
         self.refused += other.refused
         self.seconds += other.seconds
         self.statements |= other.statements
 
 
-def note(admission: "Admission", fingerprint: Fingerprint, prepared: Prepared) -> None:
+def note(admission: Admission, fingerprint: Fingerprint, prepared: Prepared) -> None:
     fingerprint.note_at = fingerprint.seconds * _GROWTH
     book, memo = prepared.access.book, prepared.plan.memo
     try:
@@ -59,7 +59,7 @@ def note(admission: "Admission", fingerprint: Fingerprint, prepared: Prepared) -
         log.debug("A slow statement was not noted: %s", type(error).__name__)
 
 
-def demands(admission: "Admission") -> dict[Need, Demand]:
+def demands(admission: Admission) -> dict[Need, Demand]:
     found: dict[Need, Demand] = {}
     for record in _records(_path(admission)):
         with suppress(KeyError, TypeError, ValueError):
@@ -90,7 +90,7 @@ def _line(fingerprint: Fingerprint, needs: list[Need]) -> bytes:
     return orjson.dumps(record, default=list, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _path(admission: "Admission") -> Path:
+def _path(admission: Admission) -> Path:
     """One file for each database, under whatever name and from whatever folder it is opened."""
     url = admission.config.url.get_secret_value()
     address = str(file.resolve()) if (file := file_of(url)) else without_secrets(url, str)[0]

@@ -49,7 +49,7 @@ class Series:
 class Watch:
     """What is kept about one database."""
 
-    def __init__(self, name: str, monitor: "Monitor") -> None:
+    def __init__(self, name: str, monitor: Monitor) -> None:
         self._monitor = monitor
         self.fingerprints = Fingerprints(name)
         self.targets: dict[str, tuple[Breaker, Series]] = {}
@@ -123,7 +123,7 @@ class Monitor:
         return getattr(self, f"_tell_{topic}")(**arguments)
 
     @cached_property
-    def _alerts(self) -> "Alerts":
+    def _alerts(self) -> Alerts:
         from sqlward.health.alerts import Alerts
 
         return Alerts()

@@ -44,7 +44,7 @@ class Need(NamedTuple):
     def terms(self) -> tuple[Term, ...]:
         return (*self.equal, self.last) if self.last else self.equal
 
-    def covers(self, other: "Need") -> bool:
+    def covers(self, other: Need) -> bool:
         first = self.terms[: len(other.terms)]
         return self.table == other.table and {*first} == {*other.terms} and other.last in (None, first[-1])
 

@@ -80,7 +80,7 @@ class FairQueue:
             raise _overloaded()
         self._dismiss(greediest, self._lines[greediest][-1])
 
-    def _dismiss(self, caller: str, turn: "asyncio.Future[bool]") -> None:
+    def _dismiss(self, caller: str, turn: asyncio.Future[bool]) -> None:
         if (line := self._lines.get(caller)) and turn in line:
             line.remove(turn)
             self.waiting -= 1

@@ -52,7 +52,7 @@ class RateLimiter:
         usage.running += 1
         return usage
 
-    def among_processes(self, caller: Caller, usage: Usage, deployment: "Deployment") -> Awaitable[None] | None:
+    def among_processes(self, caller: Caller, usage: Usage, deployment: Deployment) -> Awaitable[None] | None:
         """After `enter`: what must be awaited, if anything, to hold the limit across workers and replicas."""
         if caller.calls_per_minute is None or not (self._is_worker or deployment.config.state):
             return None

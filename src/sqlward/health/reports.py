@@ -87,7 +87,7 @@ async def with_advice(records: list[Record], databases: Mapping[str, Database]) 
     try:
         async with asyncio.timeout(5):
             found = await advice(concerned)
-    except (Refusal, TimeoutError):
+    except Refusal, TimeoutError:
         found = []
     return [r | {"advice": [own["statement"] for own in found if r["id"] in own["fingerprints"]]} for r in records]
 

@@ -39,7 +39,7 @@ def export_if_asked() -> Callable[[], object] | None:
     return provider.shutdown
 
 
-def write_spans(entry: "Entry", timings: Sequence[Timing]) -> None:
+def write_spans(entry: Entry, timings: Sequence[Timing]) -> None:
     """One for the call, under whatever span is current, and one below it for each statement."""
     from opentelemetry import trace
 

@@ -28,7 +28,7 @@ class Span(NamedTuple):
     def is_whole_days(self) -> bool:
         return self.first.time() == datetime.min.time() and self.last.time() == datetime.max.time()
 
-    def on_wall(self, zone: tzinfo) -> "Span":
+    def on_wall(self, zone: tzinfo) -> Span:
         if self.first.tzinfo is None:
             return self
         first, last = (end.astimezone(zone).replace(tzinfo=None) for end in (self.first, self.last))

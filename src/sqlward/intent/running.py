@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from sqlward.catalog.model import Kind
@@ -24,8 +23,6 @@ from sqlward.road import Database
 from sqlward.tools.model import Call
 from sqlward.tools.query import advised_query
 
-T = TypeVar("T")
-
 _BAD_REQUEST = (400, 422)
 _known: WeakKeyDictionary[Database, dict[object, Targets]] = WeakKeyDictionary()
 
@@ -38,7 +35,7 @@ async def current_targets(call: Call) -> Targets:
     return known[role]
 
 
-async def with_targets(call: Call, work: Callable[[Targets], Awaitable[T]]) -> T:
+async def with_targets[T](call: Call, work: Callable[[Targets], Awaitable[T]]) -> T:
     """Work from the last picture of the schema, which saves a round trip, and again if it proves out of date."""
     targets = _known.get(call.database, {}).get((call.caller.role, call.caller.extra_rules))
     if targets is None:

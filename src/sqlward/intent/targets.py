@@ -18,7 +18,7 @@ _UNDECLARED = TargetConfig()
 
 
 class Target:
-    def __init__(self, name: str, table: Table, config: TargetConfig, targets: "Targets") -> None:
+    def __init__(self, name: str, table: Table, config: TargetConfig, targets: Targets) -> None:
         self.name = name
         self.table = table
         self.config = config

@@ -49,7 +49,7 @@ class ToolScope:
             return caller
         return caller.scoped(rules.conditions, {_VALUE: value})
 
-    def rules(self, dialect: Dialect, catalog: Catalog) -> "_Rules":
+    def rules(self, dialect: Dialect, catalog: Catalog) -> _Rules:
         if (rules := self._rules.get(catalog)) is None:
             rules = self._rules[catalog] = _Rules(self._scope, dialect, catalog)
         return rules

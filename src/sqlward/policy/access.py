@@ -33,7 +33,7 @@ _REFERENCE_NUMBER = re.compile(
 class Prepared:
     """One call's statement, approved, with the verdict that it shares with others of its shape."""
 
-    access: "Access"
+    access: Access
     plan: Plan
     literals: list[str]  # as SQL, by slot
     statement: Statement

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sqlward.policy.rulebook import Rulebook
 
 
-def inherit_from_family(ward: Ward, book: "Rulebook") -> None:
+def inherit_from_family(ward: Ward, book: Rulebook) -> None:
     table = ward.table
     columns = {column.name for column in table.columns}
     for ancestor in _ancestors(table, book):
@@ -50,18 +50,18 @@ def _take_marks(ward: Ward, relative: Ward, columns: set[str]) -> None:
         ward.mask(column, relative.masks[column])
 
 
-def _ancestors(table: Table, book: "Rulebook") -> Iterator[Table]:
+def _ancestors(table: Table, book: Rulebook) -> Iterator[Table]:
     for parent in filter(None, map(book.catalog.tables.get, table.parents)):
         yield parent
         yield from _ancestors(parent, book)
 
 
-def _descendants(table: Table, book: "Rulebook") -> Iterator[Table]:
+def _descendants(table: Table, book: Rulebook) -> Iterator[Table]:
     for child in book.names.children.get(table.key, ()):
         yield child
         yield from _descendants(child, book)
 
 
-def _refusal(table: Table, book: "Rulebook") -> Refusal:
+def _refusal(table: Table, book: Rulebook) -> Refusal:
     message = f"{book.catalog.label(table.key)} shares rows with a table whose rules cannot be applied to it."
     return Refusal(TABLE_NOT_ALLOWED, message, "Query the table that has the rule instead.", risk="medium")

@@ -44,7 +44,7 @@ class Plan:
     memo: dict[object, Any] = field(default_factory=dict)  # for what later stages work out once for a shape
 
 
-def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] | None, access: "Access") -> Plan:
+def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] | None, access: Access) -> Plan:
     """`parts` is the text as `shape.split` has it, or None where no literal may vary."""
     book, text = access.book, statement.text
     grounds = Grounds()
@@ -84,7 +84,7 @@ def make_plan(statement: Read, values: Mapping[str, Any], parts: Sequence[str] |
     )
 
 
-def plan_shown(text: Text, shown: Shown, access: "Access") -> Plan:
+def plan_shown(text: Text, shown: Shown, access: Access) -> Plan:
     plan = make_plan(check_read(read(shown.judged, text.dialect)), {}, None, access)
     if len(plan.lineage.queries) > 1:  # no rule would be spliced into what is sent
         raise Refusal(STATEMENT_NOT_ALLOWED, "SHOW cannot hold a subquery.", "Query information_schema.", risk="medium")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _AFTER_OPERAND = frozenset({"and", "or", ")", "then"})
 
 
-def compile_rule(rule: str, ward: Ward, book: "Rulebook") -> Pieces:
+def compile_rule(rule: str, ward: Ward, book: Rulebook) -> Pieces:
     table, dialect = ward.table, book.dialect
     try:
         text = read(f"SELECT 1 FROM {dialect.quoted(*table.key)} WHERE ({rule.rstrip().rstrip(';')}\n)", dialect)

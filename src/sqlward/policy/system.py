@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sqlward.policy.rulebook import Rulebook
 
 
-def ward_system_table(ward: Ward, book: "Rulebook") -> None:
+def ward_system_table(ward: Ward, book: Rulebook) -> None:
     name, dialect = ward.table.name, book.dialect
     if dialect.closed_tables.fullmatch(name):
         message = f"{name} holds credentials or sample values, and is closed."
@@ -29,7 +29,7 @@ def closed_to_role(name: str) -> Refusal:
     return Refusal(TABLE_NOT_ALLOWED, message, "Use get_table_schema to learn about tables.", risk="medium")
 
 
-def _narrow(ward: Ward, listing: Listing, book: "Rulebook") -> None:
+def _narrow(ward: Ward, listing: Listing, book: Rulebook) -> None:
     seen = [book.ward(table) for table in book.catalog.tables.values() if not table.system and book.allows(table)]
     seen = [other for other in seen if not other.refusal]
     ward.hidden |= listing.hidden

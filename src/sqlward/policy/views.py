@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sqlward.policy.rulebook import Rulebook
 
 
-def inherit_through_view(ward: Ward, book: "Rulebook") -> None:
+def inherit_through_view(ward: Ward, book: Rulebook) -> None:
     table = ward.table
     definition = table.definition or ""
     try:
@@ -55,7 +55,7 @@ def inherit_through_view(ward: Ward, book: "Rulebook") -> None:
         _refuse_unless_ruled(ward, book, rows=True)
 
 
-def guard_opaque_view(ward: Ward, book: "Rulebook") -> None:
+def guard_opaque_view(ward: Ward, book: Rulebook) -> None:
     """For a view whose definition the login may not see: any table might be read."""
     ward.can_fail = True
     ward.computed.update(column.name for column in ward.table.columns)
@@ -65,7 +65,7 @@ def guard_opaque_view(ward: Ward, book: "Rulebook") -> None:
         refusal.hint = f"The database login may not see its definition (SHOW VIEW). {refusal.hint}"
 
 
-def _adopt(ward: Ward, book: "Rulebook", text: Text, bases: list[Ward], columns: set[int]) -> None:
+def _adopt(ward: Ward, book: Rulebook, text: Text, bases: list[Ward], columns: set[int]) -> None:
     """What a view takes over from its definition, whether or not that can be followed."""
     for base in bases:
         ward.grounds.add(base.grounds)
@@ -97,7 +97,7 @@ def _reads_unseen_secret(text: Text, bases: list[Ward]) -> bool:
     )
 
 
-def _inherit_by_names(ward: Ward, book: "Rulebook", text: Text) -> None:
+def _inherit_by_names(ward: Ward, book: Rulebook, text: Text) -> None:
     """For a definition that cannot be followed: any table that it names might be read."""
     names = names_in(text)
     is_module = ward.table.kind == "virtual table"
@@ -200,7 +200,7 @@ def _on_outputs(ward: Ward, lineage: Lineage, ruled: Mapping[Source, Ward]) -> l
     return conditions
 
 
-def _refuse_unless_ruled(ward: Ward, book: "Rulebook", rows: bool) -> None:
+def _refuse_unless_ruled(ward: Ward, book: Rulebook, rows: bool) -> None:
     table = ward.table
     if book.has_own_rule(table, rows):
         ward.grounds.secured.clear()

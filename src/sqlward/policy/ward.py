@@ -21,7 +21,7 @@ class Grounds:
     secured: set[TableKey] = field(default_factory=set)  # tables left to the engine's own row security
     beyond_builtins: bool = False  # a function is called that could be redefined
 
-    def add(self, other: "Grounds") -> None:
+    def add(self, other: Grounds) -> None:
         self.names |= other.names
         self.secured |= other.secured
         self.beyond_builtins |= other.beyond_builtins

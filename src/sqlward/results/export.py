@@ -18,7 +18,7 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 class CsvWriter:
     """RFC 4180 in UTF-8. NULL is an empty field and the empty string is `""`, as in PostgreSQL's COPY.
 
-    The csv module cannot tell those two apart before Python 3.12.
+    The csv module can tell those two apart only by quoting every other field too.
     """
 
     def __init__(self, file: BinaryIO) -> None:
@@ -26,7 +26,7 @@ class CsvWriter:
         self._started = False
 
     def write(self, rows: Rows) -> None:
-        lines = [",".join(map(_cell, row, rows.columns)) for row in rows.rows]
+        lines = [",".join(map(_cell, row, rows.columns, strict=True)) for row in rows.rows]
         if not self._started:
             self._started = True
             lines.insert(0, ",".join(map(_field, unique_names(column.name for column in rows.columns))))

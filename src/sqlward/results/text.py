@@ -45,8 +45,8 @@ def note_lines(notes: Iterable[Note]) -> list[str]:
 class TextForm:
     def pieces(self, columns: Sequence[ResultColumn], rows: Sequence[Sequence[Cell]]) -> list[str]:
         if len(rows) <= _FEW_ROWS or not columns:
-            return ["\t".join(map(_cell, row, columns)) for row in rows]
-        return list(map("\t".join, zip(*map(_column, zip(*rows, strict=True), columns), strict=True)))
+            return ["\t".join(map(_cell, row, columns, strict=True)) for row in rows]
+        return list(map("\t".join, zip(*map(_column, zip(*rows, strict=True), columns, strict=True), strict=True)))
 
     def assemble(self, result: Rows, pieces: list[str]) -> str:
         names = unique_names([column.name for column in result.columns])

@@ -131,7 +131,7 @@ def _number(text: str) -> int | float | str:
             return int(text) if abs(value) <= SAFE_INTEGER and abs(int(text)) <= SAFE_INTEGER else text
         short = len(text) <= _EXACT_DIGITS and 1e-300 < abs(value) < 1e300
         return value if short or (math.isfinite(value) and Decimal(repr(value)) == Decimal(text)) else text
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return text
 
 
@@ -162,7 +162,7 @@ def _document(text: str) -> Any:
         value = _DECODER.decode(text)
         if "\\u" in text:
             orjson.dumps(value)  # half a surrogate pair is valid JSON, but cannot be sent as UTF-8
-    except (ValueError, RecursionError, orjson.JSONEncodeError):
+    except ValueError, RecursionError, orjson.JSONEncodeError:
         return text
     return text if len(text) > 2 * _MAX_JSON_DEPTH and _too_deep(value) else value
 
@@ -193,5 +193,5 @@ def json_rows(columns: Sequence[ResultColumn], rows: Sequence[Sequence[Cell]]) -
     if not columns or not rows:
         return [{} for _ in rows]
     names = unique_names([column.name for column in columns])
-    values = map(json_column, zip(*rows, strict=True), columns)
+    values = map(json_column, zip(*rows, strict=True), columns, strict=True)
     return list(map(dict, map(zip, repeat(names), zip(*values, strict=True))))

@@ -120,7 +120,7 @@ async def _open_to_all(call: Call, source: Source) -> list[str]:
     return columns
 
 
-def _stores(call: Call, name: str, source: Source) -> tuple[LocalStore, "PgvectorStore | None"]:
+def _stores(call: Call, name: str, source: Source) -> tuple[LocalStore, PgvectorStore | None]:
     settings, kept = call.database.primary.config, call.deployment.kept
     label, url = ".".join((*source.table.key, name)), settings.url.get_secret_value()
     # The login is left out, so that an owner can build what a reader searches.
@@ -146,7 +146,7 @@ async def _built(*stores: VectorStore | None) -> tuple[VectorStore | None, Recip
     return None, None
 
 
-async def _chosen(call: Call, local: LocalStore, shared: "PgvectorStore | None", former: object) -> VectorStore:
+async def _chosen(call: Call, local: LocalStore, shared: PgvectorStore | None, former: object) -> VectorStore:
     wanted = call.config.embeddings.store
     if wanted != "local" and shared and (former is shared or await shared.can_create()):
         return shared

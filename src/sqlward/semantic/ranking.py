@@ -82,7 +82,7 @@ class Search:
                 scores[key] = {"score": keyword + semantic, "keyword": keyword, "semantic": semantic}
         return scores
 
-    async def _aim(self) -> tuple["Ready", "Vectors | None"]:
+    async def _aim(self) -> tuple[Ready, Vectors | None]:
         """The index, and the vector to look near."""
         try:
             from sqlward.semantic.embedders import unit
@@ -102,7 +102,7 @@ class Search:
         self._left_out |= examples
         return ready, unit(sum(vectors[1:], vectors[0])) if vectors else None
 
-    async def _nearest(self, ready: "Ready", vector: "Vectors", count: int) -> dict[str, float]:
+    async def _nearest(self, ready: Ready, vector: Vectors, count: int) -> dict[str, float]:
         configured = self._call.config.embeddings.threshold
         threshold = next(
             t for t in (self._number(self._section.threshold), configured, ready.embedder.threshold) if t is not None

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -17,7 +17,6 @@ from sqlward.semantic.errors import not_ready
 
 FORMAT_VERSION = 1
 
-T = TypeVar("T")
 Match = tuple[str, float]
 Entry = tuple[str, bytes, Vectors]  # a row's key as JSON, the digest of its text, and its vector
 
@@ -112,7 +111,7 @@ class LocalStore(VectorStore):
     async def nearest(self, vector: Vectors, keys: Collection[str] | None, count: int) -> tuple[list[Match], int]:
         return await asyncio.to_thread((await self._matrix()).nearest, vector, keys, count)
 
-    async def _matrix(self) -> "_Matrix":
+    async def _matrix(self) -> _Matrix:
         async with self._reading:
             status = self.path.stat()
             stamp = status.st_ino, status.st_size, status.st_mtime_ns
@@ -120,7 +119,7 @@ class LocalStore(VectorStore):
                 self._held = stamp, await self._use(_Matrix)
             return self._held[1]
 
-    async def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _use[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         def run() -> T:
             with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=30)) as file, file:
                 return work(file)

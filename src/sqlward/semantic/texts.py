@@ -75,7 +75,7 @@ async def read_texts(call: Call, sql: str, values: Mapping[str, Any]) -> AsyncIt
 def texts_of(rows: Rows) -> dict[str, list[str]]:
     if not rows.rows:
         return {}
-    keys, *columns = map(json_column, zip(*rows.rows, strict=True), rows.columns)
+    keys, *columns = map(json_column, zip(*rows.rows, strict=True), rows.columns, strict=True)
     return {dump(key): list(map(_text, cells)) for key, *cells in zip(keys, *columns, strict=True)}
 
 

@@ -37,7 +37,7 @@ async def verified_claims(token: bytes, config: JwtConfig, keys: KeySet) -> dict
         for key in await keys.find(header.get("kid")):
             try:
                 return _decode(token, key, config)
-            except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
+            except jwt.InvalidSignatureError, jwt.InvalidAlgorithmError:
                 continue
     except jwt.PyJWTError as error:
         raise (invalid_token(_FAULTS[type(error)]) if type(error) in _FAULTS else invalid_token()) from None

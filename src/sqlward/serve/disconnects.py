@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from typing import TypeVar
 
 from starlette.requests import Request
 
@@ -12,10 +11,8 @@ CLIENT_GONE = Code("client_gone", 499, "The client closed its connection, so the
 
 _WATCH_AFTER_SECONDS = 0.05  # watching costs a task, which most calls are too quick to need
 
-T = TypeVar("T")
 
-
-async def while_connected(request: Request, work: Awaitable[T]) -> T:
+async def while_connected[T](request: Request, work: Awaitable[T]) -> T:
     """For a request whose body has been read."""
     watchers: list[asyncio.Task[None]] = []
 

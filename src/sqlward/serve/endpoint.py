@@ -49,7 +49,7 @@ _PING_SECONDS = 15
 class Exchange:
     """One HTTP request under way, and the peer that the SDK's handlers see."""
 
-    endpoint: "McpEndpoint"
+    endpoint: McpEndpoint
     task: asyncio.Task[Any]
     send: Send
     authorization: bytes | None

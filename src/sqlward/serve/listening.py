@@ -50,7 +50,7 @@ def listen(address: str, *, may_leave_loopback: bool, for_workers: bool = False)
         # spreads them over sockets that share a port. The plain bind above has shown that nobody else is on it.
         listening.close()
         return Listener(host, port, _SharedPort(family, (resolved, port)))
-    except (socket.gaierror, UnicodeError):
+    except socket.gaierror, UnicodeError:
         raise Refusal(CANNOT_LISTEN, f"There is no host {host}.", "Give --http an address of this machine.") from None
     except OSError as error:
         message = f"Cannot listen on {host}, port {port}: {os.strerror(error.errno or 0).lower()}."

@@ -73,7 +73,8 @@ class LineReader:
 
     def _read(self) -> None:
         if self._lines:
-            return self._deliver()
+            self._deliver()
+            return
         try:
             chunk = os.read(self._source, _READ_BYTES)
         except BlockingIOError:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import anyio
 import mcp_types as types
@@ -26,8 +26,6 @@ from sqlward.tools.model import Call
 Context = ServerRequestContext[Any, Any]
 Change = ToolsListChanged | ResourcesListChanged | PromptsListChanged
 _CHANGES: tuple[Change, ...] = ToolsListChanged(), ResourcesListChanged(), PromptsListChanged()
-P = TypeVar("P")
-T = TypeVar("T")
 
 
 class Peer(Protocol):
@@ -109,7 +107,9 @@ class McpServer(Server[Any]):
             raise MCPError(**response["error"])
         return types.CallToolResult.model_validate(response["result"])
 
-    def _as_call(self, method: str, work: Callable[[Call, P], Awaitable[T]]) -> Callable[[Context, P], Awaitable[T]]:
+    def _as_call[P, T](
+        self, method: str, work: Callable[[Call, P], Awaitable[T]]
+    ) -> Callable[[Context, P], Awaitable[T]]:
         """A handler that is limited and audited like a tool call."""
 
         async def handle(context: Context, params: P) -> T:
@@ -171,7 +171,7 @@ class McpServer(Server[Any]):
             publisher.cancel()
 
 
-async def _result_of(task: asyncio.Task[T]) -> T:
+async def _result_of[T](task: asyncio.Task[T]) -> T:
     """The SDK's cancel scopes cancel again at every await, which would leave the engine no time to stop its query."""
     try:
         await asyncio.wait([task])

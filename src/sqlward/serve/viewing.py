@@ -32,7 +32,7 @@ def viewed_as(caller: Caller, header: str | None, config: Config) -> Caller:
     try:
         text = unquote(header.encode("latin-1").decode(), errors="strict").strip()
         view = View.model_validate_json(text) if text.startswith("{") else View(role=text)
-    except (ValidationError, UnicodeError):
+    except ValidationError, UnicodeError:
         raise Refusal(INVALID_ARGUMENT, "The Sqlward-View-As header cannot be read.", _FORM) from None
     if view.role not in (roles := role_names(config)):
         raise Refusal(INVALID_ARGUMENT, f"There is no role {shown(view.role)}.", choices_hint(view.role, roles))

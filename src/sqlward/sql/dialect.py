@@ -86,7 +86,7 @@ class Shown(NamedTuple):
     sent: str | None = None  # what the engine runs in its place, if the rules leave it as it is
 
 
-def _unchanged(sql: str, lexemes: Sequence["Lexeme"]) -> str:
+def _unchanged(sql: str, lexemes: Sequence[Lexeme]) -> str:
     return sql
 
 
@@ -97,10 +97,10 @@ class Dialect:
     lexicon: Lexicon
     placeholder: str  # formatted with the value's number, from 1
     explain: re.Pattern[str]  # the words before an explained statement
-    spell_out: Callable[[str, Sequence["Lexeme"]], str] = _unchanged  # SHOW and other shorthand, as a plain SELECT
-    show: Callable[[str, Sequence["Lexeme"], Picture], Shown] | None = None  # for a SHOW that is left after that
+    spell_out: Callable[[str, Sequence[Lexeme]], str] = _unchanged  # SHOW and other shorthand, as a plain SELECT
+    show: Callable[[str, Sequence[Lexeme], Picture], Shown] | None = None  # for a SHOW that is left after that
     # A lexeme as the parser must be given it, at the same length, where it would misread the lexeme itself.
-    for_parser: Callable[[Sequence["Lexeme"], int], str | None] | None = None
+    for_parser: Callable[[Sequence[Lexeme], int], str | None] | None = None
     backslash_escapes: bool = False
 
     # Names

@@ -18,12 +18,12 @@ class Source:
 
     name: str | None
     node: exp.Expr
-    fields: list["Field"]
+    fields: list[Field]
     table: Table | None = None
-    rest: "Field | None" = None  # stands for the columns whose names are not known
-    _by_name: "dict[str | None, Field] | None" = None
+    rest: Field | None = None  # stands for the columns whose names are not known
+    _by_name: dict[str | None, Field] | None = None
 
-    def called(self, name: str) -> "Field | None":
+    def called(self, name: str) -> Field | None:
         if self._by_name is None:
             self._by_name = {field.name: field for field in reversed(self.fields)}
         return self._by_name.get(name)

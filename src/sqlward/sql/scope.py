@@ -19,12 +19,12 @@ class Shape:
 class Scope:
     dialect: Dialect
     ctes: Mapping[str, Shape]
-    outer: "Scope | None" = None
+    outer: Scope | None = None
     sources: list[Source] = field(default_factory=list)
     merged: set[str] = field(default_factory=set)  # the columns of USING
     aliases: Mapping[str, Field] = field(default_factory=dict)
 
-    def _outwards(self) -> Iterator["Scope"]:
+    def _outwards(self) -> Iterator[Scope]:
         scope: Scope | None = self
         while scope:
             yield scope

@@ -6,13 +6,10 @@ found that same literal and the tree shows it to be a mere operand. Every other 
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import Generic, TypeVar
 
 from sqlglot import exp
 
 from sqlward.sql.parse import Text
-
-T = TypeVar("T")
 
 LONGEST_LITERAL = 1_000
 _LITERAL = re.compile(
@@ -52,7 +49,7 @@ def free_literals(text: Text, tree: exp.Expr, parts: Sequence[str]) -> dict[int,
     return free
 
 
-class ShapeCache(Generic[T]):
+class ShapeCache[T]:
     def __init__(self) -> None:
         self._shapes: dict[Hashable, tuple[frozenset[int], dict[Hashable, T]]] = {}
         self._size = 0

@@ -32,7 +32,7 @@ def chain_of(node: exp.Expr) -> list[exp.Expr]:
 
 
 class UnnamedColumns:
-    def __init__(self, resolver: "_Resolver") -> None:
+    def __init__(self, resolver: _Resolver) -> None:
         self._resolver = resolver
         self._lineage = resolver.lineage
 
@@ -55,7 +55,7 @@ class UnnamedColumns:
             fields = [*scope.everything(), *([self._resolver.value(inner, scope)] if inner is not node else [])]
         return blend(None, [*fields, *rests])._replace(whole_row=False)
 
-    def modified(self, item: exp.Expr, covered: "Star", scope: Scope) -> "Star":
+    def modified(self, item: exp.Expr, covered: Star, scope: Scope) -> Star:
         """What a star stands for after its EXCLUDE, REPLACE and RENAME."""
         name = self._resolver.name
         star = item.this if isinstance(item, exp.Column) else item
@@ -113,7 +113,7 @@ class UnnamedColumns:
         scope = Scope(outer.dialect, outer.ctes, outer, [Source(None, node, shape.fields, rest=shape.rest)])
         return Shape([], self._reshaped(node, scope))
 
-    def pivoted(self, node: exp.Expr, scope: Scope) -> "Star":
+    def pivoted(self, node: exp.Expr, scope: Scope) -> Star:
         """A pivot takes the place of all the tables before it."""
         for pivot in node.args["pivots"]:
             alias = pivot.args.get("alias")

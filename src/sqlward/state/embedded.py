@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -12,8 +12,6 @@ from sqlward.config.models import Config
 from sqlward.config.state import state_dir
 from sqlward.errors import Refusal
 from sqlward.state.store import FORMAT_VERSION, STATE_UNAVAILABLE, Quota, Store
-
-T = TypeVar("T")
 
 FILE_NAME = "state.sqlite"
 _LOCK_WAIT_SECONDS = 5
@@ -80,7 +78,7 @@ class EmbeddedStore(Store):
         rows = await self._use(lambda connection: connection.execute(sql, values).fetchall())
         return orjson.loads(rows[0][0]) if rows else None
 
-    async def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _use[T](self, work: Callable[[sqlite3.Connection], T]) -> T:
         started = time.monotonic()
         while True:
             try:

@@ -32,11 +32,11 @@ class LiveParam(Param):
         )
 
 
-def live_params(offer: "Offer") -> list[LiveParam]:
+def live_params(offer: Offer) -> list[LiveParam]:
     return [param for param in offer.params.values() if isinstance(param, LiveParam)]
 
 
-async def with_live_values(call: Call, offers: Iterable["Offer"]) -> list[ToolSpec]:
+async def with_live_values(call: Call, offers: Iterable[Offer]) -> list[ToolSpec]:
     """Each tool with those values in its descriptions. They are no `enum`, as a client may keep the list for long."""
     offers = list(offers)
     read: dict[Hashable, list[Any]] = {}

@@ -27,7 +27,7 @@ log = logging.getLogger("sqlward")
 
 
 class Deployment:
-    def __init__(self, config: Config, tools: Sequence[Offering], previous: "Deployment | None" = None) -> None:
+    def __init__(self, config: Config, tools: Sequence[Offering], previous: Deployment | None = None) -> None:
         self.config = config
         self.kept: Kept = previous.kept if previous else Kept()
         self.monitor: Monitor = self.kept.get(Monitor, partial(Monitor, config))
@@ -93,7 +93,7 @@ class Deployment:
             self._idle = asyncio.Event()
             await self._idle.wait()
 
-    def _reader(self, name: str, settings: DatabaseConfig, previous: "Deployment | None") -> Database:
+    def _reader(self, name: str, settings: DatabaseConfig, previous: Deployment | None) -> Database:
         """The database, or else its read replica."""
         old = previous.databases.get(name) if previous else None
         primary = self._database(name, settings.model_copy(update={"replica_url": None}), previous, old and old.primary)
@@ -105,7 +105,7 @@ class Deployment:
         return replica
 
     def _database(
-        self, name: str, settings: DatabaseConfig, previous: "Deployment | None", old: Database | None
+        self, name: str, settings: DatabaseConfig, previous: Deployment | None, old: Database | None
     ) -> Database:
         if previous and old:
             same_key = (previous.config.hash_key, previous.config.state_dir) == (

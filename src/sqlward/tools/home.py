@@ -4,9 +4,7 @@ import asyncio
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class HomeLoop:
@@ -17,14 +15,14 @@ class HomeLoop:
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
 
-    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+    async def run[T](self, work: Coroutine[Any, Any, T]) -> T:
         here = asyncio.get_running_loop()
         with self._lock:
             if self.loop is None or self.loop.is_closed():
                 self.loop = here
         return await (work if self.loop is here else asyncio.wrap_future(self.submit(work)))
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
             if self.loop is None or self.loop.is_closed():
                 self.loop = asyncio.new_event_loop()
@@ -32,7 +30,7 @@ class HomeLoop:
                 self._thread.start()
             return asyncio.run_coroutine_threadsafe(work, self.loop)
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def wait[T](self, work: Coroutine[Any, Any, T]) -> T:
         if self.loop is not None and self.loop is asyncio._get_running_loop():
             work.close()
             raise RuntimeError("This gateway runs on the current event loop: use `await` with acall() or aclose().")

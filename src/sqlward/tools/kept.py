@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from inspect import isawaitable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Kept:
     def __init__(self) -> None:
         self._objects: dict[Hashable, Any] = {}
 
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+    def get[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """The object under this key, made on first use. Settings that it depends on belong in the key."""
         if key not in self._objects:
             self._objects[key] = make()

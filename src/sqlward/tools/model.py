@@ -27,7 +27,7 @@ class Call:
 
     caller: Caller
     trace: Trace
-    deployment: "Deployment" = field(kw_only=True, default=None)  # type: ignore[assignment]
+    deployment: Deployment = field(kw_only=True, default=None)  # type: ignore[assignment]
     wants_json: bool = False
     confirm: Confirm | None = None  # None where the front end cannot ask
     target: Database | None = None
@@ -37,7 +37,7 @@ class Call:
         return self.deployment.config
 
     @property
-    def store(self) -> "Store":
+    def store(self) -> Store:
         return self.deployment.store
 
     @property

@@ -26,8 +26,8 @@ class Param:
     minimum: float | None = None  # a number's value, a string's length or an array's items
     maximum: float | None = None
     pattern: str | None = None
-    items: "Param | None" = None  # of an array; default: strings
-    fields: tuple["Param", ...] = ()  # of an object; default: any
+    items: Param | None = None  # of an array; default: strings
+    fields: tuple[Param, ...] = ()  # of an object; default: any
     read: Callable[[Any], Any] | None = None  # replaces the type's own reading; a ValueError's text is shown
     listed: bool = True  # False: accepted, but left out of the schema
 

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlward.errors import INTERNAL_ERROR, INVALID_ARGUMENT, Refusal
 from sqlward.health.audit import AUDIT_UNAVAILABLE, Entry
@@ -26,8 +26,6 @@ from sqlward.tools.registry import FORMAT
 _EXPORT_PARAMS = {"sql": SQL, "limit": Param("limit", "integer", minimum=1)}
 
 log = logging.getLogger("sqlward")
-
-T = TypeVar("T")
 
 
 class Run:
@@ -74,7 +72,7 @@ class Run:
         reply.calls_remaining = self._limiter.remaining(call.caller)
         return reply
 
-    async def perform(self, label: str, category: str, work: Callable[[Call], Awaitable[T]]) -> T:
+    async def perform[T](self, label: str, category: str, work: Callable[[Call], Awaitable[T]]) -> T:
         """Work that is no tool's, such as reading a resource. A refusal is raised."""
         refusal, finished = None, False
         try:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MINIMAL = ("execute_sql", "get_table_schema")
 
 
-def load_packs(config: Config, databases: Mapping[str, Database]) -> list["LoadedPack"]:
+def load_packs(config: Config, databases: Mapping[str, Database]) -> list[LoadedPack]:
     if not (files := pack_files(config)):
         return []
     from sqlward.packs.loading import LoadedPack
@@ -27,7 +27,7 @@ def load_packs(config: Config, databases: Mapping[str, Database]) -> list["Loade
     return [LoadedPack(path, {name: databases[name] for name in names}) for path, names in files.items()]
 
 
-def select(own: Sequence[Offering], packs: Sequence["LoadedPack"], wanted: Sequence[str] | None) -> list[Offering]:
+def select(own: Sequence[Offering], packs: Sequence[LoadedPack], wanted: Sequence[str] | None) -> list[Offering]:
     _check_distinct(own, packs)
     declared = [item for pack in packs for item in pack.offerings]
     offerings = [*own, *declared]
@@ -46,7 +46,7 @@ def _matching(pattern: str, names: Collection[str]) -> list[str]:
     raise Refusal(INVALID_CONFIG, f"`tools` names {shown(pattern)}, and there is no such tool.", hint)
 
 
-def _check_distinct(own: Sequence[Offering], packs: Sequence["LoadedPack"]) -> None:
+def _check_distinct(own: Sequence[Offering], packs: Sequence[LoadedPack]) -> None:
     homes = {_key(item): "sqlward" for item in own}
     for pack in packs:
         for item in pack.offerings:

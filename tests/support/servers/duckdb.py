@@ -13,7 +13,7 @@ from tests.support.servers import FEATURES, TestDatabase, TestServer
 
 @dataclass
 class DuckdbDatabase(TestDatabase):
-    server: "Server"
+    server: Server
 
     @contextmanager
     def _attached(self, options=""):

@@ -49,7 +49,7 @@ def wait_until_up(url, process, log):
 @dataclass
 class PostgresDatabase(TestDatabase):
     name: str
-    server: "Server"
+    server: Server
 
     def connect(self):
         return psycopg.connect(self.url, autocommit=True)

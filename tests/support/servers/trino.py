@@ -31,7 +31,7 @@ class TrinoError(Exception):
 @dataclass
 class TrinoDatabase(TestDatabase):
     name: str
-    server: "Server"
+    server: Server
 
     def execute(self, script):
         """Trino has no keys or indexes, and converts no text to a date, so a script is fitted to it."""

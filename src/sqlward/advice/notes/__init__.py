@@ -52,7 +52,7 @@ def _is_plain(prepared: Prepared) -> bool:
     )
 
 
-def _doubts(prepared: Prepared) -> "Doubts | None":
+def _doubts(prepared: Prepared) -> Doubts | None:
     from sqlward.advice.notes.doubts import Doubts
 
     plan = prepared.plan

@@ -13,7 +13,7 @@ from sqlward.sql.selects import own_nodes
 
 
 class Grain:
-    def __init__(self, reading: Reading, query: Query, grains: dict[Query, "Grain"]) -> None:
+    def __init__(self, reading: Reading, query: Query, grains: dict[Query, Grain]) -> None:
         grains[query] = self
         self.reading = reading
         self.query = query
@@ -30,7 +30,7 @@ class Grain:
         for shared in reading.shared_columns(query):
             self.equalities += [(frozenset([one]), other) for one, other in permutations(shared, 2)]
 
-    def behind(self, source: Source) -> "Grain | None":
+    def behind(self, source: Source) -> Grain | None:
         query = self.reading.behind(source)
         return (self._grains.get(query) or Grain(self.reading, query, self._grains)) if query else None
 

@@ -76,7 +76,7 @@ def start(cursor: Cursor, statement: Approved, characters: int | None) -> Sequen
         names = cursor.sql(statement.sql, params=values).columns  # a subquery numbers its repeated names
     cells = ", ".join([exact(f"#{number}", type_, characters) for number, type_ in enumerate(types, 1)])
     cursor.execute(f"SELECT {cells} FROM {subquery}", values)
-    return list(map(result_column, names, types))
+    return list(map(result_column, names, types, strict=True))
 
 
 def stop(cursor: Cursor) -> None:

@@ -6,7 +6,6 @@ from contextlib import aclosing, contextmanager
 from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import TypeVar
 
 import duckdb
 
@@ -27,8 +26,6 @@ from sqlward.engines.threaded import Threaded, stream_rows
 from sqlward.errors import INVALID_CONFIG, TIMEOUT, Refusal
 from sqlward.results.model import ResultColumn, Rows
 from sqlward.stages import Admitted, Approved
-
-T = TypeVar("T")
 
 
 class DuckdbEngine(Engine):
@@ -98,11 +95,13 @@ class DuckdbEngine(Engine):
         except duckdb.Error as error:
             raise refusal_for(self.name, error) from None
 
-    async def _in_thread(self, work: Callable[[], T]) -> T:
+    async def _in_thread[T](self, work: Callable[[], T]) -> T:
         with self._refusals():
             return await asyncio.to_thread(work)
 
-    async def _use(self, catalog: Catalog, names: frozenset[str], work: Callable[[Cursor], T], seconds: float = 0) -> T:
+    async def _use[T](
+        self, catalog: Catalog, names: frozenset[str], work: Callable[[Cursor], T], seconds: float = 0
+    ) -> T:
         def on_cursor(connection: Connection) -> T:
             with connection.reading(catalog, names) as cursor:
                 return work(cursor)

@@ -56,7 +56,7 @@ class Address:
 def read_address(name: str, url: str) -> Address:
     try:
         return _parse(url.strip())
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         hint = f"Its options are ssl-mode, ssl-ca, ssl-cert, ssl-key, socket, schemas and pipeline. {CHECK_LOGIN}"
         raise unavailable(name, "its URL cannot be read", hint) from None
 

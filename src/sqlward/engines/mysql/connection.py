@@ -35,7 +35,7 @@ class Link(NamedTuple):
 
 
 class Connection:
-    def __init__(self, link: Link, connect: Callable[[float], Awaitable["Connection"]]) -> None:
+    def __init__(self, link: Link, connect: Callable[[float], Awaitable[Connection]]) -> None:
         self._connect = connect
         self._adopt(link)
 
@@ -122,5 +122,5 @@ class Connection:
             if fresh.server.identity == old.server.identity:  # on another, that number is someone else's
                 await self.wire.exchange([query(b"KILL %d" % old.thread)], deadline)
             self.unsettled = False
-        except (TimeoutError, ConnectionLost, Refusal):
+        except TimeoutError, ConnectionLost, Refusal:
             self.close()

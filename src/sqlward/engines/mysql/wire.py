@@ -64,7 +64,7 @@ class Wire(asyncio.Protocol):
         self._buffer = bytearray()
         self._at = 0
         self._frame_left, self._frames_go_on = 0, False
-        self._reader: Generator[None, None, None] | None = None
+        self._reader: Generator[None] | None = None
         self._waiter: asyncio.Future[None] | None = None
         self._failure: Exception | None = None
         self._paused = False
@@ -173,7 +173,7 @@ class Wire(asyncio.Protocol):
 
     # Each of these yields when it needs more bytes.
 
-    def _read(self, commands: Sequence[bytes]) -> Generator[None, None, None]:
+    def _read(self, commands: Sequence[bytes]) -> Generator[None]:
         if self.pipelines:
             self._transport.write(b"".join(commands))
         for command, result in zip(commands, self.results, strict=True):
@@ -217,13 +217,13 @@ class Wire(asyncio.Protocol):
                 return bytes(buffer[at:end])
             yield
 
-    def _skip_prepared(self, first: bytes, result: Result) -> Generator[None, None, None]:
+    def _skip_prepared(self, first: bytes, result: Result) -> Generator[None]:
         result.count = int.from_bytes(first[5:7], "little")
         for count in filter(None, (int.from_bytes(first[7:9], "little"), result.count)):
             yield from self._packets(count + self._marks_rows)
         self._transport.write(_framed(_CLOSE + first[1:5]))
 
-    def _rows(self, count: int, result: Result) -> Generator[None, None, None]:
+    def _rows(self, count: int, result: Result) -> Generator[None]:
         description = result.description = describe((yield from self._packets(count)))
         if self._marks_rows:
             yield from self._packet()
@@ -248,7 +248,7 @@ class Wire(asyncio.Protocol):
                 if len(result.rows) > self._most_rows:
                     self._pause_at = 0
 
-    def _narrow_rows(self, description: Description, result: Result) -> Generator[None, None, None]:
+    def _narrow_rows(self, description: Description, result: Result) -> Generator[None]:
         buffer, at, before = self._buffer, self._at, len(result.rows)
         try:
             self._at, _ = parse_rows_from_buffer(

@@ -122,7 +122,7 @@ class Connection:
                         await wire.receive(soon)
             if not self.idle:
                 await self.exchange([ROLLBACK], deadline)
-        except (TimeoutError, TooWide, ConnectionLost, Refusal):
+        except TimeoutError, TooWide, ConnectionLost, Refusal:
             self.close()
 
     async def _cancelled(self, deadline: float) -> None:

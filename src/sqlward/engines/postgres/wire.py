@@ -203,7 +203,7 @@ class Wire:
             else:
                 self._meter = self._meter or Meter(self.pgconn, self._socket)
                 self.received += self._meter.read()
-        except (OperationalError, OSError):
+        except OperationalError, OSError:
             self.close()
             return
         if waiter is None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.addresses import file_of
@@ -30,8 +30,6 @@ from sqlward.engines.writing import Writable, WriteTransaction
 from sqlward.errors import Refusal
 from sqlward.results.model import ResultColumn, Rows, Window
 from sqlward.stages import Admitted, Approved
-
-T = TypeVar("T")
 
 _ESTIMATE_SECONDS = 30  # how long a catalog's row estimates stand after the data has changed
 _WHOLE_PLAN = Window(rows=2**31, characters=2**31)
@@ -139,7 +137,7 @@ class SqliteEngine(Engine, Writable):
         except FAILURES as error:
             raise refusal_for(self.name, error) from None
 
-    async def _use(self, work: Callable[[Connection], T], deadline: float) -> T:
+    async def _use[T](self, work: Callable[[Connection], T], deadline: float) -> T:
         worker = await self._pool.acquire(deadline)
         try:
             with self._refusals():
@@ -154,7 +152,7 @@ class SqliteEngine(Engine, Writable):
         finally:
             self._pool.release(worker)
 
-    async def _use_and_renew(self, work: Callable[[Connection], T], catalog: Catalog, deadline: float) -> T:
+    async def _use_and_renew[T](self, work: Callable[[Connection], T], catalog: Catalog, deadline: float) -> T:
         """Also open a quick connection for later calls, if there is none for the file as it is now."""
         result = await self._use(work, deadline)
         if not self._closed and not (self._quick and self._quick.serves(catalog.version)):

@@ -119,7 +119,7 @@ class Client:
         self._cancelling.add(task := asyncio.create_task(work))
         task.add_done_callback(self._cancelling.discard)
 
-    async def _roll_back(self, transaction: str, earlier: list["asyncio.Task[None]"]) -> None:
+    async def _roll_back(self, transaction: str, earlier: list[asyncio.Task[None]]) -> None:
         if earlier:
             await asyncio.wait(earlier)
         with suppress(Refusal):  # Trino ends an idle one by itself
@@ -132,7 +132,7 @@ class Client:
         attempt = partial(self._request, "POST", "/v1/statement", content=sql.encode(), headers=headers)
         return await self._route.connect(attempt, self._address.host, self._address.port, deadline)
 
-    async def _cancel(self, posting: "asyncio.Future[_Step]", step: _Step | None) -> None:
+    async def _cancel(self, posting: asyncio.Future[_Step], step: _Step | None) -> None:
         with suppress(Refusal, LoginRejected, TimeoutError):
             async with asyncio.timeout(_CANCEL_SECONDS):
                 step = step or await posting
@@ -183,7 +183,7 @@ class Client:
                             raise too_large()
                 if response.status_code not in _TRY_AGAIN or attempt == _ATTEMPTS:
                     return response, body
-            except (httpx2.ReadError, httpx2.RemoteProtocolError):
+            except httpx2.ReadError, httpx2.RemoteProtocolError:
                 if attempt == _ATTEMPTS:
                     raise
             await asyncio.sleep(0.05 * attempt)

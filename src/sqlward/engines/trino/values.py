@@ -90,7 +90,7 @@ def _with_offset(text: str) -> str:
         return moment + zone
     try:
         local = datetime.fromisoformat(moment[:19]).replace(tzinfo=ZoneInfo(zone))
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return text
     # In the hour that a change of clocks repeats, the text does not tell which is meant.
     return moment + local.isoformat()[19:] if local.utcoffset() == local.replace(fold=1).utcoffset() else text

@@ -33,7 +33,7 @@ def read_tables(dataset: Dataset, files: FilesConfig, converter: Converter, may_
         failure = error
     except UnicodeError:
         failure = unknown_encoding(reading)
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         failure = Unreadable("It does not exist, or this user may not read it.", "Check its path.")
     except duckdb.InterruptException:
         raise

@@ -203,7 +203,7 @@ def _check_unchanged(used: list[tuple[_Entry, FileTable]]) -> None:
 
 def _described(cursor: Cursor, schema: str, name: str) -> Table:
     view = cursor.sql(f"FROM {DUCKDB.quoted(schema, name)}")
-    return Table(schema, name, "table", tuple(map(column_of, view.columns, map(str, view.types))))
+    return Table(schema, name, "table", tuple(map(column_of, view.columns, map(str, view.types), strict=True)))
 
 
 def _file_table(cursor: Cursor, name: str, file: FileTable, dataset: Dataset) -> Table:

@@ -41,5 +41,5 @@ class FileTable:
     scratch: Scratch | None = None  # keeps a converted copy on disk
 
     @classmethod
-    def failed(cls, name: str, failure: Unreadable) -> "FileTable":
+    def failed(cls, name: str, failure: Unreadable) -> FileTable:
         return cls(name, f"SELECT {failure.sql}::VARCHAR AS unreadable", caveats=(str(failure),), failure=failure)

@@ -36,7 +36,7 @@ class _Form(NamedTuple):
     separator: str
     quoted: bool
 
-    def reader(self, lines: Iterable[str], strict: bool = True) -> "Reader":
+    def reader(self, lines: Iterable[str], strict: bool = True) -> Reader:
         return csv.reader(
             lines,
             delimiter=self.separator,
