@@ -8,6 +8,7 @@ from sqlward.sql.lexer import Lexeme, at
 CLAUSES = frozenset(
     {"where", "group", "having", "window", "order", "limit", "offset", "fetch", "for", "union", "intersect", "except"}
 )
+_PREFIXES = frozenset({"not", "-", "+", "~", "!"})
 
 
 @dataclass(slots=True)
@@ -22,8 +23,11 @@ def outline(lexemes: Sequence[Lexeme], prefixes: Collection[str] = ()) -> Outlin
     outer: list[tuple[str, int]] = []
     clause, item = "", 0
     wants_table = False
+    signs = 0
     for index, lexeme in enumerate(lexemes):
         word = lexeme.word
+        if signs := (signs + 1) * (word in _PREFIXES):  # each nests what follows, as a parenthesis does
+            found.depth = max(found.depth, signs)
         if word in ("group", "order") and at(lexemes, index + 1).word != "by":
             continue
         starts_from = word == "from" and clause in ("select", "other") and not _compares(lexemes, index)

@@ -96,8 +96,6 @@ def parse(text: Text, binds: Collection[str] = ()) -> exp.Expr:
         except ParseError:
             # An engine has more operators than the parser knows, and which one it is matters to no rule.
             return _parse(text, binds, plain_operators=True)
-    except RecursionError:
-        raise too_deep() from None
     except ParseError as error:
         if not error.errors:
             raise unreadable() from None
@@ -132,7 +130,12 @@ def _parse(text: Text, binds: Collection[str], plain_operators: bool) -> exp.Exp
     if any(token.comments for token in tokens):
         raise unreadable()
     # The parser backtracks, so a short statement can be built to take for ever.
-    [tree] = grammar.parser(max_nodes=50 * len(tokens) + 1000).parse(tokens, source)
+    try:
+        [tree] = grammar.parser(max_nodes=50 * len(tokens) + 1000).parse(tokens, source)
+    except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise too_deep() from None
+        raise
     if tree is None:
         raise unreadable()
     return tree
