@@ -136,7 +136,7 @@ async def test_a_dead_connection_is_replaced(bare, pg, noticed):
 async def test_a_statement_that_an_administrator_ends_is_not_sent_again(bare, pg):
     await bare.run("SELECT 1")
     call = asyncio.create_task(bare.refusal(ENDLESS))
-    await eventually(lambda: pg.query(f"SELECT 1 {OURS} AND query LIKE '%endless%'")[1])
+    await eventually(lambda: pg.query(f"SELECT 1 {OURS} AND query LIKE 'SELECT count(*)%'")[1])
     pg.execute(f"SELECT pg_terminate_backend(pid) {OURS}")
     assert (await call).code == "database_unavailable"
 

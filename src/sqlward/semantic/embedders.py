@@ -29,6 +29,7 @@ _USUAL_THRESHOLD = 0.22  # about where the two MiniLM models part a loose match 
 # What a model was trained to find before a question, and before a document.
 _PREFIXES = {r"\be5-": ("query: ", "passage: "), "nomic-embed": ("search_query: ", "search_document: ")}
 _RETRY_SECONDS = (0.5, 2, 6)
+_LONGEST_HUB_WAIT_SECONDS = 86_400
 
 
 class Embedder(ABC):
@@ -100,7 +101,7 @@ class _LocalModel(Embedder):
 
 def _fetch(source: str, files: list[str]) -> Path:
     """A folder as it is, or a repository's copy in the hub's own cache, with no request once it is there."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
     if Path(source).is_dir():
         return Path(source)
@@ -109,6 +110,8 @@ def _fetch(source: str, files: list[str]) -> Path:
         folder = Path(snapshot_download(source, allow_patterns=patterns, local_files_only=True))
         if all((folder / name).exists() for name in ("config.json", "tokenizer.json", *files)):
             return folder
+    # This is set very high for slow mirrors, and the hub's HTTP client overflows past 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_HUB_WAIT_SECONDS)
     return Path(snapshot_download(source, allow_patterns=patterns))
 
 
