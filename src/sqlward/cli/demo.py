@@ -150,6 +150,7 @@ async def _embed(gateway: Gateway) -> None:
 
 async def _tour(chosen: Demo, config: Config) -> None:
     from sqlward.gateway import Gateway
+    from sqlward.health.expense import TOO_EXPENSIVE
     from sqlward.policy.callers import Caller
 
     callers = {name: Caller.configured(name, settings) for name, settings in chosen.callers.items()}
@@ -163,7 +164,9 @@ async def _tour(chosen: Demo, config: Config) -> None:
             reply = await gateway.invoke(step.tool, step.arguments, caller)
             show(reply)
             # A limit of time or cost that a large scale meets, or a missing extra, explains itself.
-            is_explained = reply.refusal and (reply.refusal.code.status in (501, 503) or "cost" in reply.refusal.code)
+            is_explained = reply.refusal and (
+                reply.refusal.code.status in (501, 503) or reply.refusal.code == TOO_EXPENSIVE
+            )
             if reply.success == step.refused and not is_explained:
                 message = f"Step {number} of the demo did not go as it should."
                 raise Refusal(INTERNAL_ERROR, message, "Please report it.")

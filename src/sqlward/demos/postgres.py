@@ -74,6 +74,8 @@ def _fill(connection: psycopg.Connection[Any], demo: Demo, schema: str, batches:
         run(f"COMMENT ON TABLE {table} IS '{_MARK}'")
     database = sql.Identifier(connection.info.dbname).as_string(connection)
     run(f"ALTER DATABASE {database} SET search_path = {schema}, public")
+    # The default is for spinning disks, and makes the planner read a large demo's sales through for one month of them.
+    run(f"ALTER DATABASE {database} SET random_page_cost = 1.1")
     return counts
 
 
