@@ -28,6 +28,8 @@ EVERY_ENGINE = [
     ("SELECT 'open", "syntax_error", "low"),
     ("SELECT 1 \0", "syntax_error", "low"),
     ("SELECT\u00a0id FROM fruit", "syntax_error", "low"),
+    ("SELECT * FROM fruit AS (a, b)", "syntax_error", "low"),
+    ("WITH (a) AS (SELECT 1) SELECT 1", "syntax_error", "low"),
     ("SELECT $1", "syntax_error", "low"),
     ("SELECT :region", "syntax_error", "low"),
     ("SELECT " + "(" * 500 + "1" + ")" * 500, "statement_too_large", "medium"),

@@ -39,7 +39,9 @@ def check_read(text: Text, binds: Collection[str] | None = ()) -> Read:
     """`binds` are the names that have values; None allows any parameter, as in a function's body."""
     _check_words(text, binds)
     tree = parse(text, binds or ())
-    for node in tree.find_all(*_CHANGES, *_OTHERS, exp.Lock, exp.Placeholder):
+    for node in tree.find_all(*_CHANGES, *_OTHERS, exp.Lock, exp.Placeholder, exp.TableAlias):
+        if isinstance(node, exp.TableAlias) and not node.this and not _defines_columns(node):
+            raise Refusal(SYNTAX_ERROR, "An alias has columns but no name.", "Name it: AS t (a, b).", risk="low")
         if isinstance(node, _CHANGES):
             raise _write(node.key)
         if isinstance(node, _OTHERS):
@@ -51,6 +53,12 @@ def check_read(text: Text, binds: Collection[str] | None = ()) -> Read:
     if not isinstance(tree, exp.Query | exp.Values):
         raise _not_a_read("The statement is not a query.", "medium")
     return Read(text, tree)
+
+
+def _defines_columns(alias: exp.TableAlias) -> bool:
+    """As in `json_to_record(j) AS (a int)`."""
+    called = alias.parent.this if isinstance(alias.parent, exp.Table | exp.Lateral) else alias.parent
+    return isinstance(called, exp.Func | exp.Dot)
 
 
 def _check_words(text: Text, binds: Collection[str] | None) -> None:
