@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sqlward.catalog.model import Catalog, Table, TableKey
 from sqlward.config.models import RoleConfig
@@ -27,6 +27,11 @@ _REFERENCE_NUMBER = re.compile(
     r"|(^|_)(sku|ean|gtin|upc|isbn|imei|barcode)$",
     re.IGNORECASE,
 )
+
+
+@lru_cache(4096)
+def _is_reference_number(column: str) -> bool:
+    return bool(_REFERENCE_NUMBER.search(column))
 
 
 @dataclass(slots=True)
@@ -118,7 +123,7 @@ class Access:
     def _is_kept(self, table: Table | None, column: str) -> bool:
         assert table
         is_key = column in table.primary_key or any(column in key.columns for key in table.foreign_keys)
-        return is_key or (table.key, column) in self._kept_text or bool(_REFERENCE_NUMBER.search(column))
+        return is_key or (table.key, column) in self._kept_text or _is_reference_number(column)
 
     @cached_property
     def _kept_text(self) -> set[tuple[TableKey, str]]:

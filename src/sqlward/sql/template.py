@@ -43,6 +43,9 @@ def splice(text: Text, edits: Iterable[Edit], slots: Mapping[int, Slot] = {}) ->
     out: list[Piece | Slot] = []
 
     def copy(first: int, last: int) -> None:
+        if first <= last and not (single or slots):
+            out.append(text.sql[lexemes[first].start : lexemes[last].end])
+            return
         for index in range(first, last + 1):
             if index in single:
                 out.extend(piece for piece in single[index].pieces if not isinstance(piece, Copy))
