@@ -62,7 +62,7 @@ async def compare(database, client):
             assert (await engine.run(Admitted(Approved(sql, (), catalog, names), Window(1000, 100_000), 30))).rows
 
         async def by_call(sql):
-            reply = await gateway.acall("execute_sql", sql=sql)
+            reply = await gateway.invoke("execute_sql", {"sql": sql}, gateway.caller(None))
             assert reply.success and reply.text
 
         async def over_stdio(sql):
