@@ -24,7 +24,7 @@ import orjson
 import uvloop
 
 from benchmarks.support import events
-from benchmarks.support.clients import _Connection
+from benchmarks.support.clients import KeptConnection
 from benchmarks.support.report import percentile, table
 from tests.support.servers.postgresql import Server
 from tests.support.serving import MODERN, HttpServer, query, write_config
@@ -52,7 +52,7 @@ class Run:
     async def client(self, number):
         """A connection as this caller, and the function that sends a statement on it."""
         address, loop = self.address, asyncio.get_running_loop()
-        transport, connection = await loop.create_connection(_Connection, address.hostname, address.port)
+        transport, connection = await loop.create_connection(KeptConnection, address.hostname, address.port)
         head = (
             f"POST {address.path} HTTP/1.1\r\nhost: {address.netloc}\r\nauthorization: Bearer token-{number:020}\r\n"
             "accept: application/json, text/event-stream\r\ncontent-type: application/json\r\n"

@@ -81,7 +81,7 @@ def open_session(url, token=None):
     return headers
 
 
-class _Connection(asyncio.Protocol):
+class KeptConnection(asyncio.Protocol):
     def connection_made(self, transport):
         self.transport = transport
         self._parser = httptools.HttpResponseParser(self)
@@ -112,7 +112,9 @@ def load(url, headers, connections, seconds, next_call):
     numbers, times = itertools.count(1), []
 
     async def keep_busy(until):
-        _, connection = await asyncio.get_running_loop().create_connection(_Connection, address.hostname, address.port)
+        _, connection = await asyncio.get_running_loop().create_connection(
+            KeptConnection, address.hostname, address.port
+        )
         while (started := time.perf_counter()) < until:
             body, expected = next_call(next(numbers))
             answer = await connection.post(b"%b%d\r\n\r\n%b" % (head, len(body), body))
