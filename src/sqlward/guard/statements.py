@@ -40,7 +40,7 @@ def check_read(text: Text, binds: Collection[str] | None = ()) -> Read:
     """`binds` are the names that have values; None allows any parameter, as in a function's body."""
     _check_words(text, binds)
     tree = parse(text, binds or ())
-    for node in [node for node in tree.walk() if _needs_a_look(type(node))]:
+    for node in [node for node in tree.walk() if _needs_a_look(type(node))]:  # type: ignore[arg-type]
         if isinstance(node, exp.TableAlias) and not node.this and not _defines_columns(node):
             raise Refusal(SYNTAX_ERROR, "An alias has columns but no name.", "Name it: AS t (a, b).", risk="low")
         if isinstance(node, _CHANGES):
