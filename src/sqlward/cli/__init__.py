@@ -1,5 +1,6 @@
 """The `sqlward` command. Each subcommand is the function of its name in the module of its name, imported when run."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ COMMANDS = {
 }
 
 _REFUSED, _BAD_USAGE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+_OBJECTS_OF_A_START = 200_000  # imports make no garbage worth a search
 
 
 def build_app() -> App:
@@ -49,6 +51,7 @@ def build_app() -> App:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_OF_A_START)
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -66,6 +69,7 @@ def main() -> NoReturn:
         # Its text could hold a password or a query's values.
         status = _fail(f"Unexpected {type(error).__name__}.", "Run it again with SQLWARD_DEBUG=1 to see the cause.")
     _drop_unwritable_output()
+    gc.freeze()  # or Python searches every object for garbage on its way out
     sys.exit(status)
 
 
