@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
 
 from sqlglot import exp
 
@@ -40,7 +39,7 @@ def check_read(text: Text, binds: Collection[str] | None = ()) -> Read:
     """`binds` are the names that have values; None allows any parameter, as in a function's body."""
     _check_words(text, binds)
     tree = parse(text, binds or ())
-    for node in [node for node in tree.walk() if _needs_a_look(type(node))]:  # type: ignore[arg-type]
+    for node in tree.find_all(*_CHANGES, *_OTHERS, exp.Lock, exp.Placeholder, exp.TableAlias):
         if isinstance(node, exp.TableAlias) and not node.this and not _defines_columns(node):
             raise Refusal(SYNTAX_ERROR, "An alias has columns but no name.", "Name it: AS t (a, b).", risk="low")
         if isinstance(node, _CHANGES):
@@ -54,11 +53,6 @@ def check_read(text: Text, binds: Collection[str] | None = ()) -> Read:
     if not isinstance(tree, exp.Query | exp.Values):
         raise _not_a_read("The statement is not a query.", "medium")
     return Read(text, tree)
-
-
-@cache
-def _needs_a_look(kind: type) -> bool:
-    return issubclass(kind, (*_CHANGES, *_OTHERS, exp.Lock, exp.Placeholder, exp.TableAlias))
 
 
 def _defines_columns(alias: exp.TableAlias) -> bool:

@@ -45,7 +45,6 @@ async def _run(gateway: Gateway, caller: str | None, http: str | Listener | None
 async def _start_and_serve(
     gateway: Gateway, caller: str | None, http: str | Listener | None, background: Sequence[Job]
 ) -> None:
-    gc.disable()  # imports make many objects and no garbage
     transport = _stdio(gateway, caller) if http is None else _http(gateway, caller, http)
     jobs: list[asyncio.Task[None]] = [validation := asyncio.create_task(gateway.validate())]
     try:

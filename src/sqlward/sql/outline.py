@@ -26,8 +26,11 @@ def outline(lexemes: Sequence[Lexeme], prefixes: Collection[str] = ()) -> Outlin
     signs = 0
     for index, lexeme in enumerate(lexemes):
         word = lexeme.word
-        if signs := (signs + 1) * (word in _PREFIXES):  # each nests what follows, as a parenthesis does
+        if word in _PREFIXES:  # each nests what follows, as a parenthesis does
+            signs += 1
             found.depth = max(found.depth, signs)
+        else:
+            signs = 0
         if word in ("group", "order") and at(lexemes, index + 1).word != "by":
             continue
         starts_from = word == "from" and clause in ("select", "other") and not _compares(lexemes, index)
